@@ -1,0 +1,1 @@
+"""One ml_collections file per experiment; `fold-jax train --config NAME` finds each by its name."""

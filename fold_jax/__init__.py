@@ -1,0 +1,1 @@
+"""Protein fold recognition from sequence."""

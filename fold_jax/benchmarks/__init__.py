@@ -1,0 +1,1 @@
+"""The timed tasks of `fold-jax benchmark`."""

@@ -1,0 +1,1 @@
+"""Benchmark protocols, and the filters and splits that keep them honest."""

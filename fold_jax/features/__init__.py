@@ -1,0 +1,1 @@
+"""Residue features: ESM-2 in Flax, and the store that keeps its output."""

@@ -1,0 +1,124 @@
+"""ESM-2 (Lin et al. 2023): its alphabet, its transformer block, and a pass through the blocks."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from fold_jax.numerics import product
+
+CONTEXT = 1022  # residues; with the two end tokens, the 1,024 that ESM-2 was trained on
+_START, _END, _FIRST_RESIDUE = 0, 2, 4
+_ALPHABET = "LAGVSERTIDPKQNFYMHWCXBUZO"
+_TOKENS = np.full(256, _FIRST_RESIDUE + _ALPHABET.index("X"), np.int32)  # J has no token of its own
+_TOKENS[list(_ALPHABET.encode())] = _FIRST_RESIDUE + np.arange(len(_ALPHABET))
+# Training zeroed 80% of the 15% of tokens that it masked; inference scales to match.
+_TOKEN_DROPOUT_SCALE = 1 - 0.15 * 0.8
+_EPSILON = 1e-5
+
+
+def tokenize(sequence: str) -> np.ndarray:
+    """Token numbers, between a start and an end token."""
+    return np.r_[_START, _TOKENS[np.frombuffer(sequence.encode(), np.uint8)], _END].astype(np.int32)
+
+
+class Linear(nn.Module):
+    """A dense layer whose kernel is [out, in] as published, so that loading transposes nothing."""
+
+    features: int
+    dtype: str
+
+    @nn.compact
+    def __call__(self, inputs: jax.Array) -> jax.Array:
+        kernel = self.param("kernel", nn.initializers.normal(0.02), (self.features, inputs.shape[-1]))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        return product("ni,oi->no", inputs, kernel, self.dtype) + bias
+
+
+def rotate(heads: jax.Array) -> jax.Array:
+    """Rotary position embedding of [head, length, dim]."""
+    length, dim = heads.shape[-2:]
+    angles = np.arange(length)[:, None] * 10_000 ** (-np.arange(0, dim, 2) / dim)
+    cos, sin = np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
+    first, second = jnp.split(heads, 2, axis=-1)
+    return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
+
+
+def attend(query: jax.Array, key: jax.Array, value: jax.Array, bias: jax.Array, dtype: str) -> jax.Array:
+    """Softmax attention of [head, length, dim]. Dividing after the product saves a pass over the logits."""
+    logits = product("hqd,hkd->hqk", query, key, dtype) + bias[:, None]
+    weights = jnp.exp(logits - logits.max(-1, keepdims=True))
+    return product("hqk,hkd->hqd", weights, value, dtype) / weights.sum(-1, keepdims=True)
+
+
+class Block(nn.Module):
+    """Self-attention and a feed-forward network, each behind a layer norm, on [batch, length, channel]."""
+
+    heads: int
+    dtype: str
+    max_logits: int  # heads take turns, so that about this many attention logits are alive at once
+
+    def _attend_in_turns(self, *arrays: jax.Array) -> jax.Array:
+        count, length, _ = arrays[0].shape
+        group = max(n for n in range(1, count + 1) if count % n == 0 and n <= max(1, self.max_logits // length**2))
+        if group == count:
+            return attend(*arrays, dtype=self.dtype)
+        turns = [array.reshape(-1, group, *array.shape[1:]) for array in arrays]
+        return jax.lax.map(lambda turn: attend(*turn, dtype=self.dtype), turns)
+
+    @nn.compact
+    def __call__(self, states: jax.Array, lengths: jax.Array) -> jax.Array:
+        batch, length, width = states.shape
+        linear = functools.partial(Linear, dtype=self.dtype)
+        norm = functools.partial(nn.LayerNorm, _EPSILON, use_fast_variance=False)
+        states = states.reshape(-1, width)
+
+        normed = norm(name="attention_norm")(states)
+        dim = width // self.heads
+        query, key, value = (
+            linear(width, name=name)(normed).reshape(batch, length, -1, dim).swapaxes(1, 2).reshape(-1, length, dim)
+            for name in ("query", "key", "value")
+        )
+        bias = jnp.where(jnp.arange(length) < lengths[:, None], 0.0, -1e9).repeat(self.heads, axis=0)
+        attended = self._attend_in_turns(rotate(query * dim**-0.5), rotate(key), value, bias)
+        attended = attended.reshape(batch, self.heads, length, dim)
+        states += linear(width, name="attention_output")(attended.swapaxes(1, 2).reshape(-1, width))
+
+        hidden = linear(4 * width, name="expand")(norm(name="feed_forward_norm")(states))
+        hidden *= 0.5 + 0.5 * jax.lax.erf(hidden * 0.5**0.5)  # GELU; jax.nn's goes through the slower erfc
+        return (states + linear(width, name="contract")(hidden)).reshape(batch, length, width)
+
+
+@jax.jit
+def _embed_tokens(table: jax.Array, tokens: jax.Array) -> jax.Array:
+    return table[tokens] * _TOKEN_DROPOUT_SCALE
+
+
+@functools.partial(jax.jit, static_argnums=0, donate_argnums=2)
+def _apply(block: Block, params: Any, states: jax.Array, lengths: jax.Array) -> Any:
+    return block.apply({"params": params}, states, lengths)
+
+
+@jax.jit
+def _standardize(states: jax.Array) -> jax.Array:
+    return jax.nn.standardize(states, epsilon=_EPSILON, algorithm="stable").astype(jnp.float16)
+
+
+def residue_vectors(
+    block: Block, layers: Sequence[int], weights: Any, tokens: jax.Array, lengths: jax.Array
+) -> list[jax.Array]:
+    """For each of `layers` (from 1), that block's output at zero mean and unit variance, in float16.
+
+    One compiled block serves every layer. A scan would too, but it copies each layer's weights.
+    """
+    states = _embed_tokens(weights["tokens"], tokens)
+    outputs = {}
+    for layer, params in enumerate(weights["blocks"][: max(layers)], 1):
+        states = _apply(block, params, states, lengths)
+        if layer in layers:
+            outputs[layer] = _standardize(states)
+    return [outputs[layer] for layer in layers]

@@ -1,0 +1,76 @@
+"""What suits the devices at hand: precision, batch size, and how work is spread over them."""
+
+import collections
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from numpy._core._multiarray_umath import __cpu_features__
+
+from fold_jax.errors import FoldJaxError
+
+PRECISIONS = ("float32", "bfloat16", "float16")
+Item = TypeVar("Item")
+
+
+@dataclasses.dataclass(frozen=True)
+class Shapes:
+    """How large the pieces of work should be."""
+
+    positions: int  # padded positions in a batch of ESM-2
+    per_octave: int  # length buckets in each doubling of length
+    max_logits: int  # attention logits alive at once
+
+
+def shapes() -> Shapes:
+    """A CPU wants batches that fit its cache and compiles fast; an accelerator is the opposite."""
+    return Shapes(1024, 8, 2**21) if jax.default_backend() == "cpu" else Shapes(16384, 2, 2**28)
+
+
+def choose_precision(requested: str = "auto", training: bool = False) -> str:
+    """The type of matmul operands. Sums and everything else stay in float32."""
+    if requested != "auto":
+        if requested not in PRECISIONS:
+            raise FoldJaxError(f"precision {requested!r} is not one of: auto, {', '.join(PRECISIONS)}")
+        return requested
+    device = jax.local_devices()[0]
+    if device.platform == "cpu":
+        return "bfloat16" if __cpu_features__.get("AVX512BF16") else "float32"
+    if device.platform == "gpu" and "cuda" in device.client.platform_version.lower():
+        capability = float(device.compute_capability)
+        if capability < 8:
+            # No bfloat16 before Ampere, and gradients underflow in float16.
+            return "float16" if capability >= 7 and not training else "float32"
+    return "bfloat16"
+
+
+class Replicas:
+    """Read-only weights, copied to each local device when it first gets work."""
+
+    def __init__(self, weights: Any) -> None:
+        self._devices = jax.local_devices()
+        self._copies = [jax.device_put(weights, self._devices[0])]
+
+    def map(
+        self, function: Callable[..., Any], jobs: Iterable[tuple[Item, tuple[np.ndarray, ...]]]
+    ) -> Iterator[tuple[Item, Any]]:
+        """Runs `function(weights, *arrays)` for each `(item, arrays)` on the devices in turn, in order.
+
+        One job more than there are devices is in flight, so that none waits for the host.
+        """
+        running: collections.deque[tuple[Item, Any]] = collections.deque()
+        for (turn, device), (item, arrays) in zip(itertools.cycle(enumerate(self._devices)), jobs):
+            if turn == len(self._copies):
+                self._copies.append(jax.device_put(self._copies[0], device))
+            running.append((item, function(self._copies[turn], *jax.device_put(arrays, device))))
+            if len(running) > len(self._devices):
+                yield _fetch(*running.popleft())
+        while running:
+            yield _fetch(*running.popleft())
+
+
+def _fetch(item: Item, result: Any) -> tuple[Item, Any]:
+    return item, jax.device_get(result)

@@ -1,0 +1,1 @@
+"""One reader or writer per format. Nothing here imports JAX."""

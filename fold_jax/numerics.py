@@ -1,0 +1,42 @@
+"""The mixed-precision product that every network here is built on."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+
+
+def product(subscripts: str, left: jax.Array, right: jax.Array, dtype: str) -> jax.Array:
+    """An einsum of operands rounded to `dtype`, summed and returned in float32."""
+    # Without HIGHEST, accelerators round float32 operands too, and there would be no exact path.
+    precision = jax.lax.Precision.HIGHEST if dtype == "float32" else None
+    operands = left.astype(dtype), right.astype(dtype)
+    return jnp.einsum(subscripts, *operands, precision=precision, preferred_element_type=jnp.float32)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
+def matmul(inputs: jax.Array, kernel: jax.Array, dtype: str) -> jax.Array:
+    """`inputs @ kernel` in float32, with operands of `dtype` in the backward pass too.
+
+    Autodiff would multiply a float32 cotangent by a rounded operand, which runs at float32's speed.
+    """
+    return product("...i,io->...o", inputs, kernel, dtype)
+
+
+def _matmul_forward(inputs: jax.Array, kernel: jax.Array, dtype: str) -> tuple[jax.Array, tuple]:
+    rounded = inputs.astype(dtype), kernel.astype(dtype)
+    return matmul(*rounded, dtype), rounded
+
+
+def _matmul_backward(dtype: str, rounded: tuple, cotangent: jax.Array) -> tuple[jax.Array, jax.Array]:
+    inputs, kernel = rounded
+    return product("...o,io->...i", cotangent, kernel, dtype), kernel_gradient(inputs, cotangent, dtype)
+
+
+def kernel_gradient(inputs: jax.Array, cotangent: jax.Array, dtype: str) -> jax.Array:
+    """The gradient of `matmul` by its kernel, summed over all leading axes."""
+    rows = inputs.reshape(-1, inputs.shape[-1]), cotangent.reshape(-1, cotangent.shape[-1])
+    return product("ni,no->io", *rows, dtype)
+
+
+matmul.defvjp(_matmul_forward, _matmul_backward)

@@ -1,0 +1,1 @@
+"""Template libraries, exact search and the confidence of a hit."""

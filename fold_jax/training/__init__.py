@@ -1,0 +1,1 @@
+"""Losses, prototypes, the parallel step, the loop and its checkpoints."""
