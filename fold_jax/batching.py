@@ -6,6 +6,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+# One sequence's features: a [length, channel] array for each part, such as a layer of ESM-2.
+Features = tuple[np.ndarray, ...]
+CHUNK_RESIDUES = 50_000
+
 
 @dataclasses.dataclass(frozen=True)
 class Batch:
@@ -35,7 +39,7 @@ def batches_by_size(lengths: Sequence[int], positions: int, per_octave: int) -> 
         order = order[rows:]
 
 
-def chunks_by_size(lengths: Sequence[int], residues: int) -> Iterator[np.ndarray]:
+def chunks_by_size(lengths: Sequence[int], residues: int = CHUNK_RESIDUES) -> Iterator[np.ndarray]:
     """Indices in runs of about `residues` residues, longest first: the unit that is held in memory."""
     order = np.argsort(np.negative(lengths), kind="stable")
     starts = np.cumsum(np.take(lengths, order)) - np.take(lengths, order)
@@ -43,11 +47,22 @@ def chunks_by_size(lengths: Sequence[int], residues: int) -> Iterator[np.ndarray
         yield from np.split(order, np.flatnonzero(np.diff(starts // residues)) + 1)
 
 
-def pad(arrays: Sequence[np.ndarray], rows: int, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """Stacks [length, ...] arrays into a zero-padded [rows, length, ...], and gives each row's length."""
-    padded = np.zeros((rows, length, *arrays[0].shape[1:]), arrays[0].dtype)
+def pad(items: Sequence[Features], rows: int, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """A zero-padded [rows, length, channel] with each item's parts side by side, and each row's length."""
+    edges = np.cumsum([0, *(part.shape[1] for part in items[0])])
+    padded = _aligned_empty((rows, length, edges[-1]), items[0][0].dtype)
     lengths = np.zeros(rows, np.int32)
-    for row, array in enumerate(arrays):
-        padded[row, : len(array)] = array
-        lengths[row] = len(array)
+    for row, parts in enumerate(items):
+        lengths[row] = len(parts[0])
+        for part, start, stop in zip(parts, edges, edges[1:], strict=False):
+            padded[row, : len(part), start:stop] = part
+    for row in range(rows):
+        padded[row, lengths[row] :] = 0
     return padded, lengths
+
+
+def _aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """XLA:CPU uses an array in place if it starts on a 64-byte boundary, and copies it otherwise."""
+    size = math.prod(shape) * dtype.itemsize
+    memory = np.empty(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)

@@ -1,16 +1,20 @@
 """What suits the devices at hand: precision, batch size, and how work is spread over them."""
 
 import collections
+import contextlib
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
+from jax.experimental.compilation_cache import compilation_cache
 from numpy._core._multiarray_umath import __cpu_features__
 
 from fold_jax.errors import FoldJaxError
+from fold_jax.io.cache import cache_folder
 
 PRECISIONS = ("float32", "bfloat16", "float16")
 Item = TypeVar("Item")
@@ -74,3 +78,15 @@ class Replicas:
 
 def _fetch(item: Item, result: Any) -> tuple[Item, Any]:
     return item, jax.device_get(result)
+
+
+@functools.cache
+def use_compilation_cache() -> None:
+    """Keeps compiled programs between runs, unless the caller has told JAX where to keep them."""
+    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+        folder = cache_folder() / "compiled"
+        with contextlib.suppress(OSError):  # a home that cannot be written to only costs time
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+            compilation_cache.reset_cache()

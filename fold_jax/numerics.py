@@ -40,3 +40,8 @@ def kernel_gradient(inputs: jax.Array, cotangent: jax.Array, dtype: str) -> jax.
 
 
 matmul.defvjp(_matmul_forward, _matmul_backward)
+
+
+def unit(vectors: jax.Array) -> jax.Array:
+    """Scales the last axis to length 1. A zero vector stays zero and has a finite gradient."""
+    return vectors * jax.lax.rsqrt(jnp.maximum((vectors**2).sum(-1, keepdims=True), 1e-24))

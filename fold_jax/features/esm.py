@@ -22,8 +22,8 @@ _EPSILON = 1e-5
 
 
 def tokenize(sequence: str) -> np.ndarray:
-    """Token numbers, between a start and an end token."""
-    return np.r_[_START, _TOKENS[np.frombuffer(sequence.encode(), np.uint8)], _END].astype(np.int32)
+    """Token numbers as [length, 1], between a start and an end token."""
+    return np.r_[_START, _TOKENS[np.frombuffer(sequence.encode(), np.uint8)], _END].astype(np.int32)[:, None]
 
 
 class Linear(nn.Module):
@@ -95,7 +95,7 @@ class Block(nn.Module):
 
 @jax.jit
 def _embed_tokens(table: jax.Array, tokens: jax.Array) -> jax.Array:
-    return table[tokens] * _TOKEN_DROPOUT_SCALE
+    return table[tokens[..., 0]] * _TOKEN_DROPOUT_SCALE
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=2)

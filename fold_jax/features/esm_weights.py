@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import jax.numpy as jnp
 import numpy as np
@@ -47,11 +47,21 @@ def _locate(source: str, filename: str) -> Path:
         ) from error
 
 
+class Weights(Protocol):
+    """What the extractor needs of a checkpoint."""
+
+    depth: int
+    heads: int
+    width: int
+    fingerprint: str
+
+    def load(self, depth: int, dtype: str) -> dict[str, Any]: ...
+
+
 class EsmWeights:
     """An open ESM-2 checkpoint in the layout that its publisher uses on Hugging Face."""
 
     def __init__(self, source: str) -> None:
-        self.source = source
         try:
             config = json.loads(_locate(source, "config.json").read_text(encoding="utf-8"))
             if config["position_embedding_type"] != "rotary" or not config["token_dropout"]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 
@@ -10,7 +11,7 @@ import numpy as np
 from fold_jax import batching, hardware
 from fold_jax.errors import FoldJaxError
 from fold_jax.features import esm
-from fold_jax.features.esm_weights import EsmWeights
+from fold_jax.features.esm_weights import EsmWeights, Weights
 
 VERSION = 1  # goes up when the features of a sequence change, which retires the stores that hold them
 _MIN_OVERLAP = 256
@@ -32,15 +33,15 @@ def windows(length: int) -> list[tuple[slice, slice]]:
     count = max(1, math.ceil((length - _MIN_OVERLAP) / (esm.CONTEXT - _MIN_OVERLAP)))
     size = math.ceil((length + (count - 1) * _MIN_OVERLAP) / count)
     starts = [window * (length - size) // max(1, count - 1) for window in range(count)]
-    cuts = [0, *((before + size + after) // 2 for before, after in zip(starts, starts[1:])), length]
+    cuts = [0, *((before + size + after) // 2 for before, after in itertools.pairwise(starts)), length]
     return [(slice(start, start + size), slice(cuts[i], cuts[i + 1])) for i, start in enumerate(starts)]
 
 
 class Extractor:
     """Turns sequences into residue features. The weights are read when the first sequence needs them."""
 
-    def __init__(self, config: FeatureConfig, precision: str = "auto") -> None:
-        self.weights = EsmWeights(config.esm)
+    def __init__(self, config: FeatureConfig, precision: str = "auto", weights: Weights | None = None) -> None:
+        self.weights = weights or EsmWeights(config.esm)
         self.layers = config.layers
         if not self.layers or not all(1 <= layer <= self.weights.depth for layer in self.layers):
             raise FoldJaxError(f"{config.esm} has layers 1 to {self.weights.depth}, not {self.layers}")
@@ -55,23 +56,23 @@ class Extractor:
     def _replicas(self) -> hardware.Replicas:
         return hardware.Replicas(self.weights.load(max(self.layers), self._block.dtype))
 
-    def __call__(self, sequences: Sequence[str], advance: Callable[[int], object] = int) -> list[np.ndarray]:
-        """A float16 [length, layer, channel] for each sequence. `advance` is told of finished residues."""
-        shape = len(self.layers), self.weights.width
-        features = [np.empty((len(sequence), *shape), np.float16) for sequence in sequences]
-        pieces = [(index, *window) for index, array in enumerate(features) for window in windows(len(array))]
+    def __call__(self, sequences: Sequence[str], advance: Callable[[int], object] = int) -> list[batching.Features]:
+        """For each sequence, a float16 [length, channel] of each layer. `advance` is told of finished residues."""
+        shapes = [(len(self.layers), len(sequence), self.weights.width) for sequence in sequences]
+        features = [tuple(np.empty(shape, np.float16)) for shape in shapes]
+        pieces = [(index, *window) for index, sequence in enumerate(sequences) for window in windows(len(sequence))]
         tokens = [esm.tokenize(sequences[index][seen]) for index, seen, _ in pieces]
-        shapes = hardware.shapes()
+        sizes = hardware.shapes()
         jobs = (
-            (batch, batching.pad([tokens[i] for i in batch.indices], batch.rows, batch.length))
-            for batch in batching.batches_by_size(list(map(len, tokens)), shapes.positions, shapes.per_octave)
+            (batch, batching.pad([(tokens[i],) for i in batch.indices], batch.rows, batch.length))
+            for batch in batching.batches_by_size(list(map(len, tokens)), sizes.positions, sizes.per_octave)
         )
         run = functools.partial(esm.residue_vectors, self._block, self.layers)
         for batch, outputs in self._replicas.map(run, jobs):
             for row, piece in enumerate(batch.indices):
                 index, seen, kept = pieces[piece]
                 shift = 1 - seen.start  # past the start token
-                for layer, output in enumerate(outputs):
-                    features[index][kept, layer] = output[row, kept.start + shift : kept.stop + shift]
+                for part, output in zip(features[index], outputs, strict=True):
+                    part[kept] = output[row, kept.start + shift : kept.stop + shift]
                 advance(kept.stop - kept.start)
         return features

@@ -18,16 +18,16 @@ from fold_jax.features.extractor import Extractor
 from fold_jax.io.cache import cache_folder
 from fold_jax.io.fasta import digest
 from fold_jax.io.files import PathLike
+from fold_jax.io.versions import VERSIONS, check_stamp, stamp
 from fold_jax.progress import progress_bar
 
-FORMAT_VERSION = 1
-_CHUNK_RESIDUES = 50_000
+_KIND = "feature store"
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS spans (
     view TEXT, digest TEXT, start INTEGER, stop INTEGER, PRIMARY KEY (view, digest)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS ends ON spans (view, stop);
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = {VERSIONS[_KIND]};
 """
 
 
@@ -42,10 +42,10 @@ class FeatureStore:
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._index() as index:
             (version,) = index.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise FoldJaxError(f"{self.folder}: feature store of format {version}; upgrade fold_jax")
             if version == 0:
                 index.executescript(_SCHEMA)
+            else:
+                check_stamp(self.folder, _KIND, stamp(_KIND) | {"version": str(version)})
 
     @contextlib.contextmanager
     def _index(self) -> Iterator[sqlite3.Connection]:
@@ -89,14 +89,14 @@ class FeatureStore:
         missing = [sequence for sequence in dict.fromkeys(sequences) if digest(sequence) not in stored]
         lengths = list(map(len, missing))
         with progress_bar("ESM-2", sum(lengths), "residues") as bar:
-            for chunk in batching.chunks_by_size(lengths, _CHUNK_RESIDUES):
+            for chunk in batching.chunks_by_size(lengths):
                 todo = [missing[i] for i in chunk]
                 features = dict(zip(map(digest, todo), self._extractor(todo, bar.update), strict=True))
                 for layer, view in enumerate(self._views):
-                    self._append(view, {key: array[:, layer] for key, array in features.items()})
+                    self._append(view, {key: parts[layer] for key, parts in features.items()})
         return len(missing)
 
-    def read(self, sequences: Sequence[str]) -> list[tuple[np.ndarray, ...]]:
+    def read(self, sequences: Sequence[str]) -> list[batching.Features]:
         """For each sequence, a memory-mapped [length, channel] of each layer. Fills the store first."""
         self.fill(sequences)
         keys = list(map(digest, sequences))

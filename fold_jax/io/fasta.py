@@ -2,8 +2,9 @@
 
 import dataclasses
 import hashlib
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from fold_jax.errors import FoldJaxError
 from fold_jax.io.files import PathLike, atomic, read_lines
@@ -78,16 +79,29 @@ def read_fasta(path: PathLike) -> list[Record]:
     return records
 
 
-def require_usable(records: list[Record], source: PathLike) -> list[Record]:
-    """For outputs that have no way to mark a record as skipped."""
-    for record in records:
-        if problem := record.problem:
-            raise FoldJaxError(f"{source}: record {record.id}: {problem}")
-    return records
-
-
 def write_fasta(path: PathLike, records: Iterable[Record]) -> None:
     """One line a sequence."""
     with atomic(path) as partial, partial.open("w", encoding="utf-8") as out:
         for record in records:
             out.write(f">{record.id} {record.description}".rstrip() + f"\n{record.sequence}\n")
+
+
+Sequences = PathLike | Mapping[str, str] | Iterable[str]
+
+
+def as_records(sequences: Sequences) -> list[Record]:
+    """The records of a FASTA file, of a mapping from id to sequence, or of sequences numbered from 1."""
+    if isinstance(sequences, str | os.PathLike):
+        return read_fasta(sequences)
+    named = sequences.items() if isinstance(sequences, Mapping) else enumerate(sequences, 1)
+    return [Record(str(name), clean(str(sequence))) for name, sequence in named]
+
+
+def as_usable_records(sequences: Sequences) -> list[Record]:
+    """As `as_records`, for outputs that have no way to mark a record as skipped."""
+    records = as_records(sequences)
+    source = f"{sequences}: " if isinstance(sequences, str | os.PathLike) else ""
+    for record in records:
+        if problem := record.problem:
+            raise FoldJaxError(f"{source}record {record.id}: {problem}")
+    return records

@@ -1,0 +1,30 @@
+# Each target makes the environment that it needs in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint clean
+
+demo: .venv/.core
+	@$(BIN)/fold-jax predict examples/proteins.fa
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+.venv/.core: setup.cfg pyproject.toml
+	@echo "Installing fold_jax into .venv" >&2
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --editable . >&2
+	@touch $@
+
+# The parity tests compare with this PyTorch.
+.venv/.dev: .venv/.core
+	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[dev,peers]"
+	@touch $@
+
+clean:
+	rm -rf .venv build *.egg-info

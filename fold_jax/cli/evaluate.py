@@ -1,0 +1,48 @@
+"""fold-jax evaluate --labels L.fa (--model M | --embeddings A.h5[,B.h5] | --scores S) [flags]
+
+Ranks every domain of a labelled set against the rest, and prints accuracy in percent at each level.
+"""
+
+import json
+
+from absl import flags
+
+import fold_jax
+from fold_jax.cli import options
+
+OPERANDS = 0
+_COLUMNS = ("queries", "top1", "top1_error", "top5", "top5_error")
+
+
+def define(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("labels", None, "a FASTA file with headers like `>id a.1.1.2`", values, required=True)
+    options.define_model(values, default=None)
+    flags.DEFINE_list("embeddings", None, "HDF5 files of one vector for each id; their cosines are averaged", values)
+    flags.DEFINE_string("scores", None, "rows of `query template score`, higher being closer", values)
+    flags.DEFINE_list("halves", None, "two files of ids, each to be searched against the other", values)
+    flags.DEFINE_bool("json", False, "print JSON instead of a table", values)
+    options.define_out(values)
+
+
+def _table(results: dict) -> str:
+    rows = {level: results[level] for level in ("family", "superfamily", "fold")}
+    if halves := results.get("two_fold"):
+        rows["two_fold"] = {
+            "queries": halves["queries"],
+            "top1": halves["accuracy"],
+            "top1_error": halves["error"],
+        }
+    lines = [("level", *_COLUMNS)]
+    for level, figures in rows.items():
+        lines.append((level, *("" if (x := figures.get(column)) is None else str(round(x, 1)) for column in _COLUMNS)))
+    return "\n".join(map("\t".join, lines))
+
+
+def run(call: options.Call) -> None:
+    given = call.flags
+    with call.output(given.labels, given.scores, *given.embeddings or [], *given.halves or []) as out:
+        model = call.model() if given.model else None
+        results = fold_jax.evaluate(
+            given.labels, model=model, embeddings=given.embeddings, scores=given.scores, halves=given.halves
+        )
+        print(json.dumps(results, indent=2) if given.json else _table(results), file=out)

@@ -1,0 +1,24 @@
+"""fold-jax index LABELLED.fa --out L [flags]
+
+Makes a template library from sequences with headers like `>id label`.
+Given a library instead, embeds its sequences again.
+"""
+
+from absl import flags
+
+import fold_jax
+from fold_jax.cli import options
+
+OPERANDS = 1
+
+
+def define(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("out", None, "the library file to write", values, required=True)
+    options.define_model(values)
+
+
+def run(call: options.Call) -> None:
+    from fold_jax.progress import say
+
+    count = fold_jax.index(call.operands[0], call.flags.out, model=call.model())
+    say(f"{call.flags.out}: {count:,} templates")

@@ -1,0 +1,88 @@
+"""The flags and the output that several verbs share."""
+
+import contextlib
+import dataclasses
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from absl import flags
+
+import fold_jax
+from fold_jax.errors import FoldJaxError
+from fold_jax.io.files import atomic
+
+PRECISIONS = ["auto", "float32", "bfloat16", "float16"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Call:
+    """A parsed command line."""
+
+    flags: flags.FlagValues
+    operands: list[str]
+    overrides: dict[str, str]
+
+    def model(self) -> "fold_jax.Model":
+        """The model that `define_model`'s flags name."""
+        return fold_jax.Model(self.flags.model, esm=self.flags.esm, precision=self.flags.precision)
+
+    def config_overrides(self) -> dict[str, str]:
+        """The overrides that `define_config`'s flags give."""
+        return self.overrides | ({"features.esm": self.flags.esm} if self.flags.esm else {})
+
+    def out(self, *inputs: str | None) -> str | None:
+        """`--out`, unless it would replace one of the `inputs`."""
+        out = self.flags.out
+        if out and any(name and Path(name).resolve() == Path(out).resolve() for name in inputs):
+            raise FoldJaxError(f"{out}: is an input too; give --out another name")
+        return out
+
+    @contextlib.contextmanager
+    def output(self, *inputs: str | None) -> Iterator[TextIO]:
+        """`--out`, which appears only on success, or else standard output."""
+        if out := self.out(*inputs):
+            with atomic(out) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+                yield file
+        else:
+            yield sys.stdout
+
+
+def _define_esm(values: flags.FlagValues) -> None:
+    flags.DEFINE_string(
+        "esm",
+        None,
+        "a folder with ESM-2's config.json and model.safetensors, instead of the download",
+        values,
+    )
+
+
+def define_precision(values: flags.FlagValues) -> None:
+    """`--precision`."""
+    flags.DEFINE_enum("precision", "auto", PRECISIONS, "of matrix products; auto is the device's fastest", values)
+
+
+def define_model(values: flags.FlagValues, default: str | None = "base") -> None:
+    """`--model`, `--esm` and `--precision`."""
+    flags.DEFINE_string("model", default, "a shipped model's name, or a folder that `train` left", values)
+    _define_esm(values)
+    define_precision(values)
+
+
+def define_config(values: flags.FlagValues, default: str | None) -> None:
+    """`--config`, `--esm` and `--store`."""
+    text = "a shipped config's name, or a Python file with get_config(); --config.x=y overrides its field x"
+    flags.DEFINE_string("config", default, text, values, required=default is None)
+    _define_esm(values)
+    flags.DEFINE_string("store", None, "the feature store's folder (default: in the user's cache)", values)
+
+
+def define_out(values: flags.FlagValues) -> None:
+    """`--out` for a verb that prints."""
+    flags.DEFINE_string("out", None, "write to this file instead of standard output", values)
+
+
+def define_names(values: flags.FlagValues) -> None:
+    """`--names`."""
+    flags.DEFINE_string("names", None, "SCOPe's dir.des file, or a table of codes and names", values)

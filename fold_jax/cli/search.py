@@ -1,0 +1,30 @@
+"""fold-jax search IN.fa --library L [flags]
+
+Prints each sequence's best templates in a library that `index` made.
+"""
+
+from absl import flags
+
+import fold_jax
+from fold_jax.cli import options
+
+OPERANDS = 1
+
+
+def define(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("library", None, "the library's file", values, required=True)
+    flags.DEFINE_integer("top_k", 10, "templates for each query", 1, flag_values=values)
+    options.define_model(values)
+    options.define_names(values)
+    options.define_out(values)
+
+
+def run(call: options.Call) -> None:
+    from fold_jax.io.tables import write_table
+
+    given = call.flags
+    with call.output(*call.operands, given.library, given.names) as out:
+        hits = fold_jax.search(
+            call.operands[0], given.library, top_k=given.top_k, model=call.model(), names=given.names
+        )
+        write_table(out, fold_jax.Hit, hits)

@@ -1,0 +1,97 @@
+"""Finds domains that resemble a test set, by the papers' recipe: MMseqs2, BLAST+ and CD-HIT-2D."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fold_jax.errors import FoldJaxError
+from fold_jax.io.fasta import Record, write_fasta
+
+_PACKAGES = {
+    "mmseqs": "mmseqs2",
+    "makeblastdb": "ncbi-blast+",
+    "blastp": "ncbi-blast+",
+    "cd-hit-2d": "cd-hit",
+}
+_E_VALUE = "1e-4"
+_THREADS = str(os.cpu_count())
+
+
+def require_programs() -> None:
+    """Refuses at once if an outside program is missing."""
+    if missing := [program for program in _PACKAGES if not shutil.which(program)]:
+        packages = " ".join(dict.fromkeys(_PACKAGES[program] for program in missing))
+        raise FoldJaxError(f"not installed: {', '.join(missing)}; on Debian: apt-get install {packages}")
+
+
+@contextlib.contextmanager
+def _workspace(queries: Sequence[str], targets: Sequence[str]) -> Iterator[Path]:
+    """The programs see numbers for ids and fixed file names, because each mangles users' names in its own way."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, sequences in ("queries", queries), ("targets", targets):
+            write_fasta(
+                Path(folder, f"{name}.fa"),
+                (Record(f"s{i}", sequence) for i, sequence in enumerate(sequences)),
+            )
+        yield Path(folder)
+
+
+def _run(folder: Path, command: str) -> None:
+    done = subprocess.run(command.split(), cwd=folder, capture_output=True, text=True, check=False)
+    if done.returncode:
+        last = (done.stderr.strip() or done.stdout.strip()).rpartition("\n")[2]
+        raise FoldJaxError(f"{command.split()[0]} failed with status {done.returncode}: {last}")
+
+
+def _pairs(path: Path) -> set[tuple[int, int]]:
+    return {(int(query[1:]), int(target[1:])) for query, target, *_ in map(str.split, path.read_text().splitlines())}
+
+
+def blast_pairs(queries: Sequence[str], targets: Sequence[str]) -> set[tuple[int, int]]:
+    """The (query, target) positions that BLAST+ aligns at E <= 1e-4."""
+    with _workspace(queries, targets) as folder:
+        _run(folder, "makeblastdb -in targets.fa -dbtype prot -out db")
+        _run(
+            folder,
+            f"blastp -query queries.fa -db db -evalue {_E_VALUE} -max_target_seqs {len(targets)} "
+            f"-outfmt 6 -out hits -num_threads {_THREADS}",
+        )
+        return _pairs(folder / "hits")
+
+
+def mmseqs_pairs(queries: Sequence[str], targets: Sequence[str]) -> set[tuple[int, int]]:
+    """The (query, target) positions that MMseqs2 aligns at 25% identity or more and E <= 1e-4."""
+    with _workspace(queries, targets) as folder:
+        _run(
+            folder,
+            f"mmseqs easy-search queries.fa targets.fa hits tmp --dbtype 1 -s 7.5 "
+            f"--min-seq-id 0.25 -e {_E_VALUE} --max-seqs {len(targets)}",
+        )
+        return _pairs(folder / "hits")
+
+
+def cd_hit_matches(queries: Sequence[str], targets: Sequence[str]) -> set[int]:
+    """The positions of the queries that CD-HIT-2D finds at 40% identity or more to a target."""
+    with _workspace(queries, targets) as folder:
+        # Without -s2 and -S2, a query is never compared with a target that is shorter than itself.
+        _run(
+            folder,
+            "cd-hit-2d -i targets.fa -i2 queries.fa -o novel -c 0.4 -n 2 -s2 0 -S2 100000 -d 0 -M 0 -T 0",
+        )
+        novel = {int(line[2:]) for line in (folder / "novel").read_text().splitlines() if line.startswith(">")}
+    return set(range(len(queries))) - novel
+
+
+def similar_to_test(sequences: Sequence[str], test: Sequence[str]) -> set[int]:
+    """The positions of the sequences that any of the three programs matches to a test sequence."""
+    aligned = blast_pairs(sequences, test) | mmseqs_pairs(sequences, test)
+    same = set(test)  # a short sequence can be missed by all three even when it is identical
+    return (
+        {query for query, _ in aligned}
+        | cd_hit_matches(sequences, test)
+        | {i for i, s in enumerate(sequences) if s in same}
+    )

@@ -1,0 +1,72 @@
+"""Tab-separated tables: those that we write, and lists of ids and of pair scores that users bring."""
+
+import csv
+import dataclasses
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TextIO
+
+import numpy as np
+
+from fold_jax.errors import FoldJaxError
+from fold_jax.io.files import PathLike, read_lines
+
+
+def write_table(out: TextIO, row_type: Any, rows: Iterable[Any]) -> None:
+    """Writes dataclass rows under a header of their field names. None is an empty cell."""
+    columns = [field.name for field in dataclasses.fields(row_type)]
+    writer = csv.writer(out, delimiter="\t", lineterminator="\n")
+    writer.writerow(columns)
+    for row in rows:
+        cells = (getattr(row, column) for column in columns)
+        writer.writerow(f"{cell:.4f}" if isinstance(cell, float) else cell for cell in cells)
+
+
+def read_rows(path: PathLike) -> Iterator[tuple[int, list[str]]]:
+    """Numbered rows of words that tabs, spaces, commas or semicolons separate. `#` starts a comment line."""
+    for number, line in read_lines(path):
+        if not line.startswith("#") and (cells := re.findall(r'[^\s,;"]+', line)):
+            yield number, cells
+
+
+def read_ids(path: PathLike, positions: Mapping[str, int]) -> np.ndarray:
+    """The positions of the ids in a file of one id a line. The published halves' `id.label` is read too."""
+    found = []
+    for number, (name, *_) in read_rows(path):
+        if (position := positions.get(name, positions.get(name.rpartition(".")[0]))) is None:
+            raise FoldJaxError(f"{path}: line {number}: {name} is not in the labelled set")
+        found.append(position)
+    if not found:
+        raise FoldJaxError(f"{path}: holds no ids")
+    return np.unique(found)
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def read_scores(path: PathLike, positions: Mapping[str, int]) -> np.ndarray:
+    """A [query, template] matrix from rows of `query template score`, higher being closer.
+
+    A pair that is listed one way only has that score both ways, and one that is not listed ranks last.
+    """
+    scores = np.full((len(positions), len(positions)), np.nan)
+    started = False
+    for number, cells in read_rows(path):
+        if not started and cells[0] not in positions and math.isnan(_number(cells[-1])):
+            continue  # a title or a header
+        started = True
+        if len(cells) != 3 or math.isnan(score := _number(cells[2])):
+            raise FoldJaxError(f"{path}: line {number}: expected `query template score`, with a decimal point")
+        if unknown := [name for name in cells[:2] if name not in positions]:
+            raise FoldJaxError(f"{path}: line {number}: {unknown[0]} is not in the labelled set")
+        pair = positions[cells[0]], positions[cells[1]]
+        if not scores[pair] >= score:  # of several scores for a pair, as from local alignments, the best
+            scores[pair] = score
+    if not started:
+        raise FoldJaxError(f"{path}: holds no rows of `query template score`")
+    return np.nan_to_num(np.where(np.isnan(scores), scores.T, scores), nan=-np.inf)

@@ -1,0 +1,80 @@
+"""Template libraries: unit vectors in int8 with their labels, as one memory-mapped safetensors file."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from fold_jax.errors import FoldJaxError
+from fold_jax.io.files import PathLike
+from fold_jax.io.versions import check_stamp, stamp
+
+
+def quantize(vectors: np.ndarray) -> np.ndarray:
+    """int8 vectors of the same directions, to a cosine of 0.999 or better. Only directions are ever used."""
+    return np.rint(vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True))).astype(np.int8)
+
+
+def write_library(
+    path: PathLike, vectors: np.ndarray, columns: Mapping[str, Sequence[str]], model: str, fingerprint: str
+) -> None:
+    """Stores int8 `vectors`, a text of each column for each, and which model made them."""
+    tensors = {"vectors": vectors}
+    for name, texts in columns.items():
+        encoded = [text.encode() for text in texts]
+        tensors[f"{name}.text"] = np.frombuffer(b"".join(encoded), np.uint8)
+        tensors[f"{name}.offsets"] = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    save_file(tensors, Path(path), stamp("library") | {"model": model, "fingerprint": fingerprint})
+
+
+def is_library(path: PathLike) -> bool:
+    """Whether the file starts as safetensors do: a header's length in 8 bytes, then JSON."""
+    with Path(path).open("rb") as file:
+        return file.read(9)[4:] == b"\0\0\0\0{"
+
+
+@dataclasses.dataclass(frozen=True)
+class _Rows:
+    """A tensor on disk that is read a slice at a time."""
+
+    view: Any
+
+    def __len__(self) -> int:
+        return self.view.get_shape()[0]
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return self.view[slice(*rows.indices(len(self)))]
+
+
+class Library:
+    """An open library. Its columns are `label` and `digest`, and in a user's library `id` and `sequence` too."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = path
+        if not Path(path).is_file():
+            raise FoldJaxError(f"{path}: no such library file; `fold-jax index` makes one")
+        try:
+            self._file = safe_open(Path(path), "numpy")
+            metadata = self._file.metadata()
+            check_stamp(path, "library", metadata)
+            self.model: str = metadata["model"]
+            self.fingerprint: str = metadata["fingerprint"]
+            self.vectors = _Rows(self._file.get_slice("vectors"))
+        except (OSError, KeyError, SafetensorError) as error:
+            raise FoldJaxError(f"{path}: not a fold_jax library, or a damaged one") from error
+
+    def column(self, name: str, positions: Sequence[int] | np.ndarray | None = None) -> list[str]:
+        """The column's texts at `positions`, or all of them."""
+        if f"{name}.text" not in self._file.keys():  # noqa: SIM118
+            raise FoldJaxError(f"{self.path}: has no {name} column; `fold-jax index` makes a library that does")
+        offsets = self._file.get_tensor(f"{name}.offsets")
+        text = self._file.get_tensor(f"{name}.text").tobytes()
+        chosen = slice(None) if positions is None else np.asarray(positions, int)
+        return [
+            text[start:stop].decode()
+            for start, stop in zip(offsets[:-1][chosen].tolist(), offsets[1:][chosen].tolist(), strict=True)
+        ]

@@ -1,0 +1,127 @@
+"""The settings of a training run. A ConfigDict at the edge is checked once and becomes these dataclasses."""
+
+import ast
+import dataclasses
+import importlib.resources
+import runpy
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from ml_collections import ConfigDict
+
+from fold_jax.errors import FoldJaxError
+from fold_jax.features.extractor import FeatureConfig
+from fold_jax.io.files import PathLike
+from fold_jax.models.encoder import EncoderConfig
+from fold_jax.training.prototypes import PrototypeConfig
+
+
+@dataclasses.dataclass(frozen=True)
+class StageConfig:
+    """One run of the training loop. The defaults are the paper's."""
+
+    epochs: int = 80
+    learning_rate: float = 1e-3
+    schedule: Literal["step", "cosine"] = "step"  # a tenth for the second half, or warm-up and cosine decay
+
+    def __post_init__(self) -> None:
+        if self.epochs < 1 or self.learning_rate <= 0:
+            raise ValueError("epochs and learning_rate must be positive")
+
+
+@dataclasses.dataclass(frozen=True)
+class LmclConfig(StageConfig):
+    """The LMCL stage. A margin of 0 is the normalised softmax loss."""
+
+    scale: float = 30.0
+    margin: float = 0.6
+    warm_start: bool = False  # go on from the softmax stage's encoder; the paper starts anew
+
+
+@dataclasses.dataclass(frozen=True)
+class SamplingConfig:
+    """How an epoch becomes batches."""
+
+    batch_size: int = 64  # over all devices together
+    length_noise: float = 0.1  # spread of log-length within a batch; 100 gives the paper's random batches
+    crop: float = 0.0  # at most this share of a sequence is cut from its ends, anew in each epoch
+    balance: float = 0.0  # domains are drawn by their superfamily's size to the power -balance
+
+    def __post_init__(self) -> None:
+        if self.batch_size < 1 or self.length_noise < 0 or not 0 <= self.crop < 1:
+            raise ValueError("needs batch_size >= 1, length_noise >= 0 and 0 <= crop < 1")
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """Everything that decides the model that `train` leaves."""
+
+    data: str = "data"  # a folder that `fold-jax data` wrote, or one labelled FASTA file
+    seed: int = 0
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    loss: Literal["thomson_lmcl", "lmcl", "softmax"] = "thomson_lmcl"
+    weight_decay: float = 5e-4
+    optimizer: Literal["adam", "adamw"] = "adam"  # `adam` adds the decay to the gradient, as the paper does
+    checkpoint_every: int = 500  # steps
+    validate_every: int = 5  # epochs
+    features: FeatureConfig = dataclasses.field(default_factory=FeatureConfig)
+    encoder: EncoderConfig = dataclasses.field(default_factory=EncoderConfig)
+    sampling: SamplingConfig = dataclasses.field(default_factory=SamplingConfig)
+    softmax: StageConfig = dataclasses.field(default_factory=StageConfig)
+    prototypes: PrototypeConfig = dataclasses.field(default_factory=PrototypeConfig)
+    lmcl: LmclConfig = dataclasses.field(default_factory=LmclConfig)
+
+    def __post_init__(self) -> None:
+        if min(self.checkpoint_every, self.validate_every) < 1 or min(self.seed, self.weight_decay) < 0:
+            raise ValueError("checkpoint_every and validate_every must be positive; seed and weight_decay not negative")
+
+
+def default_config() -> ConfigDict:
+    """The paper's settings on ESM-2 features, for a config file to change. A misspelt field is refused."""
+    return ConfigDict(dataclasses.asdict(Config()), type_safe=False).lock()
+
+
+def _read(source: PathLike) -> ConfigDict:
+    folder = Path(str(importlib.resources.files("fold_jax.configs")))
+    named = {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}
+    path = named.get(str(source), Path(source))
+    if not path.is_file():
+        raise FoldJaxError(f"config {source}: neither a file nor one of: {', '.join(named)}")
+    try:
+        return ConfigDict(runpy.run_path(str(path))["get_config"]())
+    except Exception as error:  # it is the user's program, and may raise anything
+        raise FoldJaxError(f"config {source}: get_config() failed: {error!r}") from error
+
+
+def _parse(text: str, default: Any) -> Any:
+    """Reads a value as it is typed on a command line."""
+    try:
+        value = ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
+    except (ValueError, SyntaxError):
+        return text
+    return (value,) if isinstance(default, tuple) and isinstance(value, int) else value
+
+
+def load_config(source: PathLike | ConfigDict, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Checks a config, given by name, as a file or as a ConfigDict, after overrides like `lmcl.margin`."""
+    config = default_config()
+    defaults = dict(_leaves(config))
+    given = dict(_leaves(source if isinstance(source, ConfigDict) else _read(source)))
+    for field, value in (given | dict(overrides or {})).items():
+        if field not in defaults:
+            raise FoldJaxError(f"config: no field {field!r}; docs/training.md lists them")
+        typed = isinstance(value, str) and not isinstance(defaults[field], str)
+        config[field] = _parse(value, defaults[field]) if typed else str(value) if isinstance(value, Path) else value
+    try:
+        return msgspec.convert(config.to_dict(), Config)
+    except msgspec.ValidationError as error:
+        raise FoldJaxError(f"config: {error}".replace("`$.", "`")) from None
+
+
+def _leaves(config: ConfigDict, prefix: str = "") -> list[tuple[str, Any]]:
+    leaves = []
+    for name, value in config.items():
+        leaves += _leaves(value, f"{prefix}{name}.") if isinstance(value, ConfigDict) else [(prefix + name, value)]
+    return leaves

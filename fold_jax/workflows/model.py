@@ -1,0 +1,139 @@
+"""A trained model as a folder: `model.json`, `weights.safetensors` and `reference.safetensors`."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+from flax import traverse_util
+
+from fold_jax import batching, hardware
+from fold_jax.errors import FoldJaxError
+from fold_jax.features.extractor import Extractor, FeatureConfig
+from fold_jax.io.files import PathLike
+from fold_jax.io.versions import check_stamp, stamp
+from fold_jax.models.embedder import Embedder
+from fold_jax.models.encoder import EncoderConfig
+from fold_jax.progress import progress_bar
+from fold_jax.retrieval.calibration import Calibration
+from fold_jax.retrieval.library import Library
+
+SHIPPED = Path(__file__).parents[1] / "pretrained"
+CARD, WEIGHTS, REFERENCE = "model.json", "weights.safetensors", "reference.safetensors"
+
+
+@dataclasses.dataclass(frozen=True)
+class Card:
+    """What `model.json` holds."""
+
+    fingerprint: str  # of the weights; a library is only searched by the model that has its fingerprint
+    features: FeatureConfig
+    extractor: str  # the key of the extractor that fed the model in training
+    encoder: EncoderConfig
+    calibration: Calibration | None
+    provenance: dict[str, Any]  # for people: the config, the data's digests, validation figures
+
+
+def write_card(folder: Path, card: Card) -> None:
+    """Writes `model.json`."""
+    (folder / CARD).write_text(json.dumps(stamp("model") | dataclasses.asdict(card), indent=2) + "\n", encoding="utf-8")
+
+
+def pack_weights(variables: dict[str, Any]) -> bytes:
+    """Kernels are kept in float16, which halves the file and is finer than the fast path's bfloat16."""
+    flat = traverse_util.flatten_dict(variables, sep="/")
+    return safetensors.numpy.save(
+        {
+            name: np.ascontiguousarray(array, np.float16 if name.endswith("kernel") else np.float32)
+            for name, array in flat.items()
+        }
+    )
+
+
+def unpack_weights(packed: bytes) -> dict[str, Any]:
+    """The encoder's variables, in float32."""
+    flat = {name: array.astype(np.float32) for name, array in safetensors.numpy.load(packed).items()}
+    return traverse_util.unflatten_dict(flat, sep="/")
+
+
+def fingerprint(packed: bytes) -> str:
+    """Names a set of weights."""
+    return hashlib.sha256(packed).hexdigest()[:16]
+
+
+def _find(name: PathLike) -> Path:
+    shipped = {card.parent.name: card.parent for card in sorted(SHIPPED.glob(f"*/{CARD}"))}
+    folder = shipped.get(name, Path(name)) if isinstance(name, str) else Path(name)
+    for candidate in folder, folder / "model":
+        if (candidate / CARD).is_file():
+            return candidate
+    raise FoldJaxError(f"model {name}: neither a folder with a finished model nor one of: {', '.join(shipped)}")
+
+
+class Model:
+    """A shipped model by name, or a folder that `train` left. Keep one to call the verbs many times.
+
+    `esm` names a folder that holds the model's ESM-2, for machines that cannot reach Hugging Face.
+    `precision` is that of matrix products: `auto` (the device's fastest), `float32`, `bfloat16` or `float16`.
+    """
+
+    def __init__(self, name: PathLike = "base", *, esm: PathLike | None = None, precision: str = "auto") -> None:
+        hardware.use_compilation_cache()
+        self.name, self.folder = str(name), _find(name)
+        self._precision = hardware.choose_precision(precision)
+        try:
+            fields = json.loads((self.folder / CARD).read_bytes())
+            check_stamp(self.folder, "model", fields)
+            self.card = msgspec.convert(fields, Card)
+            packed = (self.folder / WEIGHTS).read_bytes()
+        except (OSError, ValueError, msgspec.ValidationError) as error:
+            raise FoldJaxError(f"{self.folder}: the model is damaged: {error}") from error
+        if fingerprint(packed) != self.card.fingerprint:
+            raise FoldJaxError(f"{self.folder / WEIGHTS}: damaged, or not the weights that {CARD} describes")
+        self.embedder = Embedder(self.card.encoder, unpack_weights(packed), self._precision)
+        self._features = dataclasses.replace(self.card.features, esm=str(esm or self.card.features.esm))
+
+    @functools.cached_property
+    def extractor(self) -> Extractor:
+        """The model's ESM-2, downloaded when it is first needed."""
+        extractor = Extractor(self._features, self._precision)
+        if extractor.key != self.card.extractor:
+            raise FoldJaxError(
+                f"{self._features.esm}: not the ESM-2 that model {self.name} was trained on, {self.card.features.esm}"
+            )
+        return extractor
+
+    @functools.cached_property
+    def reference(self) -> Library:
+        """The labelled vectors that `predict` takes its folds from."""
+        return self.open_library(self.folder / REFERENCE)
+
+    def open_library(self, path: PathLike) -> Library:
+        """Opens a library if this model embedded it."""
+        library = Library(path)
+        if library.fingerprint != self.card.fingerprint:
+            remedy = shlex.join(["fold-jax", "index", str(path), "--out", str(path), "--model", self.name])
+            raise FoldJaxError(f"{path}: embedded by another model ({library.model}); embed it again with: {remedy}")
+        return library
+
+    def embed(self, sequences: Sequence[str]) -> np.ndarray:
+        """Unit vectors, [sequence, dim], of clean sequences. One that repeats is computed once."""
+        distinct = {sequence: position for position, sequence in enumerate(dict.fromkeys(sequences))}
+        todo, lengths = list(distinct), list(map(len, distinct))
+        vectors = np.empty((len(todo), self.embedder.dim), np.float32)
+        with progress_bar("embedding", sum(lengths), "residues") as bar:
+            for chunk in batching.chunks_by_size(lengths):
+                vectors[chunk] = self.embedder(self.extractor([todo[i] for i in chunk], bar.update))
+        return vectors[[distinct[sequence] for sequence in sequences]]
+
+
+def as_model(model: Model | PathLike) -> Model:
+    """Lets the verbs take a name, a folder or an open model."""
+    return model if isinstance(model, Model) else Model(model)

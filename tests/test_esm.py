@@ -1,0 +1,81 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import cosine, random_sequence, write_esm
+
+from fold_jax import FoldJaxError, hardware
+from fold_jax.features import esm
+from fold_jax.features.esm_weights import REVISIONS
+from fold_jax.features.extractor import Extractor, FeatureConfig, windows
+
+SMALLEST = "facebook/esm2_t6_8M_UR50D"
+SEQUENCES = ["MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG", "M", "ACDBUZOXKLW"]
+
+
+@pytest.mark.parametrize("published", [False, True])
+def test_equals_transformers(published, esm_folder):
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    source, layers = (SMALLEST, (5, 1)) if published else (str(esm_folder), (2, 1))
+    theirs = transformers.EsmModel.from_pretrained(source, revision=REVISIONS.get(source)).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMALLEST, revision=REVISIONS[SMALLEST])
+    ours = Extractor(FeatureConfig(source, layers), "float32")(SEQUENCES)
+    for sequence, parts in zip(SEQUENCES, ours, strict=True):
+        with torch.no_grad():
+            states = theirs(**tokenizer(sequence, return_tensors="pt"), output_hidden_states=True).hidden_states
+        for layer, part in zip(layers, parts, strict=True):
+            expected = torch.nn.functional.layer_norm(states[layer][0, 1:-1], part.shape[1:])
+            np.testing.assert_allclose(part, expected, rtol=1e-3, atol=1e-4)  # one rounding to float16
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_reduced_precision_is_close(precision):
+    exact, fast = (
+        Extractor(FeatureConfig(SMALLEST, (5,)), kind)(SEQUENCES[:1])[0][0] for kind in ("float32", precision)
+    )
+    assert cosine(exact, fast).min() > 0.999
+
+
+def test_heads_in_turns_equal_heads_at_once(esm_folder, monkeypatch):
+    results = []
+    for max_logits in 2**30, 1:
+        monkeypatch.setattr(hardware, "shapes", lambda limit=max_logits: hardware.Shapes(1024, 8, limit))
+        results.append(Extractor(FeatureConfig(str(esm_folder), (3,)), "float32")(SEQUENCES))
+    for (at_once,), (in_turns,) in zip(*results, strict=True):
+        np.testing.assert_allclose(at_once, in_turns, atol=2e-3)
+
+
+@given(st.integers(1, 40_000) | st.sampled_from([1022, 1023, 1788, 1789]))
+def test_windows_supply_each_residue_once_with_context(length):
+    parts = windows(length)
+    assert (len(parts) == 1) == (length <= esm.CONTEXT)
+    assert (parts[0][1].start, parts[-1][1].stop) == (0, length)
+    assert all(0 <= seen.start < seen.stop <= min(length, seen.start + esm.CONTEXT) for seen, _ in parts)
+    for (seen, kept), (next_seen, next_kept) in itertools.pairwise(parts):
+        assert kept.stop == next_kept.start
+        assert min(seen.stop - kept.stop, next_kept.start - next_seen.start) >= 127
+
+
+def test_a_long_sequence_is_its_windows_stitched(esm_folder):
+    extractor = Extractor(FeatureConfig(str(esm_folder), (2,)), "float32")
+    sequence = random_sequence(np.random.default_rng(0), 2000)
+    ((whole,),) = extractor([sequence])
+    assert len(whole) == 2000
+    for seen, kept in windows(2000):
+        ((alone,),) = extractor([sequence[seen]])
+        np.testing.assert_allclose(whole[kept], alone[kept.start - seen.start : kept.stop - seen.start], atol=4e-3)
+
+
+def test_the_key_follows_the_weights_and_not_the_folder(esm_folder, tmp_path):
+    keys = [Extractor(FeatureConfig(str(write_esm(tmp_path, seed)), (1,))).key for seed in (0, 1)]
+    assert keys[0] == Extractor(FeatureConfig(str(esm_folder), (1,))).key != keys[1]
+
+
+def test_a_damaged_folder_or_a_missing_layer_is_named(tmp_path):
+    with pytest.raises(FoldJaxError, match="layers 1 to 3"):
+        Extractor(FeatureConfig(str(write_esm(tmp_path)), (4,)))
+    (tmp_path / "model.safetensors").write_bytes(b"half a download")
+    with pytest.raises(FoldJaxError, match="not a readable ESM-2"):
+        Extractor(FeatureConfig(str(tmp_path), (1,)))

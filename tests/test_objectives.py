@@ -1,0 +1,66 @@
+import itertools
+
+import jax
+import numpy as np
+import pytest
+
+import fold_jax
+from fold_jax.training import losses
+from fold_jax.training.prototypes import PrototypeConfig, minimize, thomson_prototypes, thomson_sum_loss
+
+
+def test_lmcl_is_equation_4():
+    random = np.random.default_rng(0)
+    embeddings, prototypes, labels = random.normal(size=(3, 5)), random.normal(size=(4, 5)), np.array([2, 0, 2])
+    expected = []
+    for x, label in zip(embeddings, labels, strict=True):
+        cos = [x @ w / np.linalg.norm(x) / np.linalg.norm(w) for w in prototypes]
+        own = np.exp(30 * (cos[label] - 0.6))
+        expected.append(-np.log(own / (own + sum(np.exp(30 * c) for k, c in enumerate(cos) if k != label))))
+    cosine = losses.cosines(embeddings, prototypes)
+    np.testing.assert_allclose(losses.large_margin_cosine_loss(cosine, labels, 30, 0.6), expected, rtol=1e-4)
+    no_margin = losses.large_margin_cosine_loss(cosine, labels, 30, 0)
+    np.testing.assert_allclose(no_margin, losses.normalized_softmax_loss(cosine, labels, 30))
+
+
+@pytest.mark.parametrize("exponent", [1, 2, 3])
+def test_the_gram_form_is_equation_6_gradient_included(exponent):
+    def by_pairs(points):
+        units = points / jax.numpy.linalg.norm(points, axis=1, keepdims=True)
+        return sum(jax.numpy.linalg.norm(a - b) ** -exponent for a, b in itertools.combinations(units, 2))
+
+    points = np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)
+    ours, expected = jax.value_and_grad(thomson_sum_loss)(points, exponent), jax.value_and_grad(by_pairs)(points)
+    np.testing.assert_allclose(ours[0], expected[0], rtol=1e-4)
+    np.testing.assert_allclose(ours[1], expected[1], rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("count", "dim", "exponent", "nearest", "energy"),
+    [(4, 3, 1, -1 / 3, 3.674234614), (12, 3, 1, 5**-0.5, 49.165253058), (9, 8, 2, -1 / 8, 16)],
+    ids=["tetrahedron", "icosahedron", "simplex"],
+)
+def test_thomson_finds_known_optima(count, dim, exponent, nearest, energy):
+    config = PrototypeConfig(steps=2000, learning_rate=0.005, exponent=exponent, starts=4, jitter=2)
+    points, found = thomson_prototypes(np.random.default_rng(0).normal(size=(count, dim)), config)
+    assert found == pytest.approx(energy, rel=1e-4)
+    np.testing.assert_allclose((points @ points.T - 2 * np.eye(count)).max(axis=1), nearest, atol=5e-3)
+
+
+def test_starts_side_by_side_equal_starts_alone():
+    starts, config = np.random.default_rng(0).normal(size=(3, 7, 4)).astype(np.float32), PrototypeConfig(steps=30)
+    together, _ = minimize(starts, config)
+    for start, points in zip(starts, together, strict=True):
+        np.testing.assert_allclose(minimize(start[None], config)[0][0], points, atol=1e-5)
+
+
+def test_the_verb_starts_from_a_file(cli, tmp_path):
+    start = np.random.default_rng(0).normal(size=(6, 3))
+    np.save(tmp_path / "start.npy", start)
+    assert cli("prototypes", "--initial", tmp_path / "start.npy", "--steps", 20, "--out", tmp_path / "p")[0] == 0
+    np.testing.assert_allclose(
+        np.load(tmp_path / "p"), thomson_prototypes(start, PrototypeConfig(steps=20))[0], atol=1e-6
+    )
+    np.save(tmp_path / "pickled.npy", np.array([{}]))
+    with pytest.raises(fold_jax.FoldJaxError, match=r"not a \.npy file of numbers"):
+        fold_jax.prototypes(initial=tmp_path / "pickled.npy")

@@ -1,0 +1,89 @@
+import shlex
+import shutil
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+from support import cosine, write_esm
+
+import fold_jax
+from fold_jax.io.labels import read_domains
+from fold_jax.retrieval.calibration import Calls, call_folds, fit_calibration
+from fold_jax.retrieval.library import Library, quantize, write_library
+from fold_jax.retrieval.search import nearest
+
+
+def units(count, dim=8, seed=0):
+    vectors = np.random.default_rng(seed).normal(size=(count, dim)).astype(np.float32)
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize(("queries", "templates", "top_k"), [(3, 2, 5), (1100, 9000, 7), (2, 9000, 5000), (0, 5, 1)])
+def test_search_in_blocks_on_disk_is_exact(queries, templates, top_k, tmp_path):
+    asked, stored = units(queries), quantize(units(templates, seed=1))
+    write_library(tmp_path / "library", stored, {}, "", "")
+    scores, positions = nearest(asked, Library(tmp_path / "library").vectors, top_k)
+    everything = asked @ (stored / np.linalg.norm(stored, axis=1, keepdims=True)).T
+    np.testing.assert_allclose(scores, -np.sort(-everything)[:, :top_k], atol=1e-5)
+    np.testing.assert_allclose(scores, np.take_along_axis(everything, positions, axis=1), atol=1e-5)
+    assert all(len(set(row)) == len(row) for row in positions)
+
+
+def test_a_call_skips_hidden_templates_and_its_rival_is_in_another_fold():
+    angles = np.array([0, 0.1, 0.2, 0.5])
+    templates = np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
+    calls = call_folds(templates[:1], templates, np.array([1, 0, 0, 1]), (np.array([0]), np.arange(4)))
+    np.testing.assert_allclose(np.ravel(calls), [1, np.cos(0.1), 1], atol=1e-6)
+
+
+def test_int8_keeps_directions():
+    assert cosine(quantize(units(100, 512)), units(100, 512)).min() > 0.9999
+
+
+def test_calibration_recovers_true_chances():
+    random = np.random.default_rng(0)
+    calls = Calls(np.zeros(5000), *random.uniform(size=(2, 5000)))
+    chance = 1 / (1 + np.exp(-(8 * calls.score - 5 * calls.rival - 1)))
+    fitted = fit_calibration(calls, random.random(5000) < chance)
+    assert np.abs(fitted.probability(calls) - chance).max() < 0.05
+    assert fit_calibration(calls, np.ones(5000, bool)) is None
+
+
+def test_index_embeds_only_new_sequences_and_search_finds_them(model, labelled, tmp_path, monkeypatch):
+    new = "MKWWHHPPFFYYCCMKWWHH"
+    (tmp_path / "mine.fa").write_text(labelled.read_text() + f'>né|w "odd"\n{new}\n', encoding="utf-8")
+    embedded, embed = [], model.embed
+    monkeypatch.setattr(model, "embed", lambda sequences: embedded.extend(sequences) or embed(sequences))
+    assert fold_jax.index(tmp_path / "mine.fa", tmp_path / "library", model=model) == 121
+    assert embedded == [new]
+    known = read_domains(labelled)[0]
+    hits = fold_jax.search({"x": new, "y": known.sequence}, tmp_path / "library", top_k=3, model=model)
+    assert [(hit.query, hit.rank) for hit in hits] == [(query, rank) for query in "xy" for rank in (1, 2, 3)]
+    assert (hits[0].target, hits[0].sccs, hits[3].target, hits[3].name) == ("né|w", '"odd"', known.id, "Globin-like")
+    assert hits[0].score > 0.999 and hits[0].score > hits[1].score >= hits[2].score
+
+
+def test_another_models_library_is_refused_with_a_command_that_mends_it(cli, workdir, labelled, tmp_path):
+    library = tmp_path / "my library"
+    columns = {"id": ["a"], "sequence": ["MKVLA"], "label": ["a.1.1.1"]}
+    write_library(library, quantize(units(1)), columns, "older", "0123")
+    search = "search", labelled, "--library", library, "--model", workdir
+    status, _, message = cli(*search)
+    assert status == 1 and "another model (older)" in message
+    assert cli(*shlex.split(message.partition("with: fold-jax")[2]))[0] == 0
+    assert cli(*search)[1].splitlines()[1].startswith("d0\ta\t")
+
+
+def test_newer_or_damaged_files_are_refused(workdir, tmp_path):
+    save_file({}, tmp_path / "library", {"format": "fold_jax library", "version": "99"})
+    with pytest.raises(fold_jax.FoldJaxError, match="version 99"):
+        Library(tmp_path / "library")
+    folder = shutil.copytree(workdir / "model", tmp_path / "model")
+    (folder / "weights.safetensors").write_bytes(b"cut")
+    with pytest.raises(fold_jax.FoldJaxError, match=r"weights\.safetensors: damaged"):
+        fold_jax.Model(folder)
+
+
+def test_a_model_refuses_another_esm(workdir, tmp_path):
+    with pytest.raises(fold_jax.FoldJaxError, match="not the ESM-2 that model"):
+        fold_jax.embed(["MKV"], model=fold_jax.Model(workdir, esm=write_esm(tmp_path, seed=1)))
