@@ -10,8 +10,8 @@ from fold_jax.training.config import default_config
 
 def get_config() -> ConfigDict:
     config = default_config()
-    config.features.update(esm="facebook/esm2_t6_8M_UR50D", layers=(5,))
-    config.encoder.update(blocks=1, filters=(16, 64), units=32, dim=64, stride=4, summary="mean")
+    config.features.update(esm="facebook/esm2_t6_8M_UR50D", layers=(5,), stride=4)
+    config.encoder.update(blocks=1, filters=(16, 64), units=32, dim=64, summary="mean")
     config.sampling.batch_size = 32
     config.softmax.update(epochs=3, learning_rate=3e-3, schedule="cosine")
     config.prototypes.steps = 200

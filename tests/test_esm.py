@@ -68,6 +68,13 @@ def test_a_long_sequence_is_its_windows_stitched(esm_folder):
         np.testing.assert_allclose(whole[kept], alone[kept.start - seen.start : kept.stop - seen.start], atol=4e-3)
 
 
+def test_a_stride_averages_runs_of_residues(esm_folder):
+    every, strided = (Extractor(FeatureConfig(str(esm_folder), (2,), n), "float32")(SEQUENCES) for n in (1, 4))
+    for (residues,), (runs,) in zip(every, strided, strict=True):
+        expected = [residues[start : start + 4].astype(float).mean(0) for start in range(0, len(residues), 4)]
+        np.testing.assert_allclose(runs, expected, atol=2e-3)
+
+
 def test_the_key_follows_the_weights_and_not_the_folder(esm_folder, tmp_path):
     keys = [Extractor(FeatureConfig(str(write_esm(tmp_path, seed)), (1,))).key for seed in (0, 1)]
     assert keys[0] == Extractor(FeatureConfig(str(esm_folder), (1,))).key != keys[1]

@@ -116,7 +116,7 @@ def network(config):
     return jax.jit(functools.partial(encoder.apply, variables, mutable="statistics")), variables
 
 
-VARIANTS = [SMALL(), SMALL(residual=False, bidirectional=False, activation="sigmoid"), SMALL(stride=3, summary="mean")]
+VARIANTS = [SMALL(), SMALL(residual=False, bidirectional=False, activation="sigmoid"), SMALL(summary="mean")]
 
 
 @settings(max_examples=25)

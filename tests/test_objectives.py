@@ -3,10 +3,16 @@ import itertools
 import jax
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import normalize, scale
 
 import fold_jax
+from fold_jax.models.shortcut import with_shortcut
 from fold_jax.training import losses
+from fold_jax.training.config import ShortcutConfig
 from fold_jax.training.prototypes import PrototypeConfig, minimize, thomson_prototypes, thomson_sum_loss
+from fold_jax.training.sampling import Examples
+from fold_jax.training.shortcut import fit_shortcut
 
 
 def test_lmcl_is_equation_4():
@@ -52,6 +58,18 @@ def test_starts_side_by_side_equal_starts_alone():
     together, _ = minimize(starts, config)
     for start, points in zip(starts, together, strict=True):
         np.testing.assert_allclose(minimize(start[None], config)[0][0], points, atol=1e-5)
+
+
+def test_the_shortcut_gives_the_cosines_of_weighted_ridge_regression():
+    random = np.random.default_rng(0)
+    features, folds = 3 + 2 * random.normal(size=(40, 5, 6)).astype(np.float32), random.integers(4, size=40)
+    examples = Examples([(array[:, :2], array[:, 2:]) for array in features], folds, folds)
+    shortcut = fit_shortcut(examples, ShortcutConfig(dim=4, ridge=0.1, balance=0.5, weight=2))
+    ours = with_shortcut(np.zeros((40, 0)), shortcut, np.pad(features, ((0, 0), (0, 3), (0, 0))), np.full(40, 5))
+    inputs = scale(features.mean(1))
+    ridge = Ridge(0.1 * 40, fit_intercept=False).fit(inputs, np.eye(4)[folds], examples.weights(0.5))
+    expected = 2 * normalize(ridge.predict(inputs))
+    np.testing.assert_allclose(ours @ ours.T, expected @ expected.T, atol=1e-3)
 
 
 def test_the_verb_starts_from_a_file(cli, tmp_path):

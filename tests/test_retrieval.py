@@ -4,13 +4,14 @@ import shutil
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
-from support import cosine, write_esm
+from support import cosine, random_sequence, write_esm
 
 import fold_jax
 from fold_jax.io.labels import read_domains
 from fold_jax.retrieval.calibration import Calls, call_folds, fit_calibration
 from fold_jax.retrieval.library import Library, quantize, write_library
-from fold_jax.retrieval.search import nearest
+from fold_jax.retrieval.search import Points, nearest
+from fold_jax.retrieval.sketch import PROPERTIES, likeness_bonus, sketch
 
 
 def units(count, dim=8, seed=0):
@@ -21,8 +22,8 @@ def units(count, dim=8, seed=0):
 @pytest.mark.parametrize(("queries", "templates", "top_k"), [(3, 2, 5), (1100, 9000, 7), (2, 9000, 5000), (0, 5, 1)])
 def test_search_in_blocks_on_disk_is_exact(queries, templates, top_k, tmp_path):
     asked, stored = units(queries), quantize(units(templates, seed=1))
-    write_library(tmp_path / "library", stored, {}, "", "")
-    scores, positions = nearest(asked, Library(tmp_path / "library").vectors, top_k)
+    write_library(tmp_path / "library", Points(stored), {}, "", "")
+    scores, positions = nearest(Points(asked), Library(tmp_path / "library").points, top_k)
     everything = asked @ (stored / np.linalg.norm(stored, axis=1, keepdims=True)).T
     np.testing.assert_allclose(scores, -np.sort(-everything)[:, :top_k], atol=1e-5)
     np.testing.assert_allclose(scores, np.take_along_axis(everything, positions, axis=1), atol=1e-5)
@@ -32,8 +33,27 @@ def test_search_in_blocks_on_disk_is_exact(queries, templates, top_k, tmp_path):
 def test_a_call_skips_hidden_templates_and_its_rival_is_in_another_fold():
     angles = np.array([0, 0.1, 0.2, 0.5])
     templates = np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
-    calls = call_folds(templates[:1], templates, np.array([1, 0, 0, 1]), (np.array([0]), np.arange(4)))
+    calls = call_folds(
+        Points(templates[:1], groups=np.array([0])), Points(templates, groups=np.arange(4)), np.array([1, 0, 0, 1])
+    )
     np.testing.assert_allclose(np.ravel(calls), [1, np.cos(0.1), 1], atol=1e-6)
+
+
+def test_sketches_reward_homologues_and_nothing_else():
+    random = np.random.default_rng(0)
+    others = [random_sequence(random, 150) for _ in range(200)]
+    mutant = "".join(a if random.random() < 0.6 else b for a, b in zip(*others[:2], strict=True))
+    queries = sketch(["MGS" + mutant[:70] + mutant[75:], "A" * 100, "M", "XXXX"])
+    bonus = np.asarray(likeness_bonus(queries, sketch([others[0], *others[2:], "G" * 50])))
+    assert bonus[0, 0] > 0.5 and bonus[0, 1:].max() < 0.25 and not bonus[1:].any()
+
+
+def test_the_sketchs_properties_are_blosum62s():
+    matrix = pytest.importorskip("Bio.Align.substitution_matrices").load("BLOSUM62")
+    centring = np.eye(20) - 1 / 20
+    odds = centring @ 2 ** (np.array([[matrix[a][b] for b in PROPERTIES] for a in PROPERTIES]) / 2) @ centring
+    leading = np.linalg.eigh(odds)[1][:, ::-1][:, :8]
+    assert abs(cosine(leading.T, np.array(list(PROPERTIES.values())).T)).min() > 0.999
 
 
 def test_int8_keeps_directions():
@@ -66,7 +86,7 @@ def test_index_embeds_only_new_sequences_and_search_finds_them(model, labelled, 
 def test_another_models_library_is_refused_with_a_command_that_mends_it(cli, workdir, labelled, tmp_path):
     library = tmp_path / "my library"
     columns = {"id": ["a"], "sequence": ["MKVLA"], "label": ["a.1.1.1"]}
-    write_library(library, quantize(units(1)), columns, "older", "0123")
+    write_library(library, Points(quantize(units(1))), columns, "older", "0123")
     search = "search", labelled, "--library", library, "--model", workdir
     status, _, message = cli(*search)
     assert status == 1 and "another model (older)" in message

@@ -37,7 +37,7 @@ def test_layers_are_shared_between_configs(extractor, esm_folder, tmp_path):
 def test_rows_that_a_kill_left_unindexed_are_overwritten(extractor, tmp_path):
     store = FeatureStore(extractor, tmp_path)
     store.fill(SEQUENCES[:1])
-    with (store.folder / "layer1.f16").open("ab") as file:
+    with (store.folder / "layer1-stride1.f16").open("ab") as file:
         file.write(b"\xff" * 101)
     assert_holds(store, extractor)
 
@@ -45,7 +45,7 @@ def test_rows_that_a_kill_left_unindexed_are_overwritten(extractor, tmp_path):
 def test_a_shortened_or_newer_store_is_refused(extractor, tmp_path):
     store = FeatureStore(extractor, tmp_path)
     store.fill(SEQUENCES)
-    (store.folder / "layer1.f16").write_bytes(b"")
+    (store.folder / "layer1-stride1.f16").write_bytes(b"")
     with pytest.raises(FoldJaxError, match="shorter than its index"):
         store.read(SEQUENCES)
     index = sqlite3.connect(store.folder / "index.sqlite")

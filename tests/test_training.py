@@ -48,7 +48,7 @@ def logged(workdir, stage, tag):
         while data:
             end = 12 + int.from_bytes(data[:8], "little")
             event, data = Event.FromString(data[12:end]), data[end + 4 :]
-            values |= {event.step: value.simple_value for value in event.summary.value if value.tag == tag}
+            values.update((event.step, value.simple_value) for value in event.summary.value if value.tag == tag)
     return values
 
 

@@ -12,7 +12,7 @@ from fold_jax.benchmarks import workloads
 from fold_jax.features.extractor import Extractor, FeatureConfig
 from fold_jax.models.embedder import Embedder
 from fold_jax.models.encoder import EncoderConfig
-from fold_jax.retrieval.search import nearest
+from fold_jax.retrieval.search import Points, nearest
 from fold_jax.training.classifier import Classifier
 from fold_jax.training.config import Config
 from fold_jax.training.loop import encoder_variables
@@ -106,7 +106,12 @@ def search(size: int, _: str) -> Job:
     queries = np.random.default_rng(1).normal(size=(SEARCH_QUERIES, workloads.DIM)).astype(np.float32)
     pairs = SEARCH_QUERIES * size
     return Job(
-        lambda: nearest(queries, templates, SEARCH_TOP_K), pairs, "pairs", 2 * workloads.DIM * pairs, "float32", 1
+        lambda: nearest(Points(queries), Points(templates), SEARCH_TOP_K),
+        pairs,
+        "pairs",
+        2 * workloads.DIM * pairs,
+        "float32",
+        1,
     )
 
 

@@ -23,6 +23,20 @@ class FeatureConfig:
 
     esm: str = "facebook/esm2_t30_150M_UR50D"
     layers: tuple[int, ...] = (17, 26)
+    stride: int = 1  # residues that are averaged into one position
+
+    def __post_init__(self) -> None:
+        if self.stride < 1 or len(set(self.layers)) < len(self.layers):
+            raise ValueError("needs a stride of at least 1, and no layer twice")
+
+
+def average_runs(features: np.ndarray, stride: int) -> np.ndarray:
+    """The float16 mean of each `stride` rows of [length, channel], and of the fewer that may be left."""
+    if stride == 1:
+        return features
+    whole = len(features) // stride * stride
+    runs = [features[:whole].reshape(-1, stride, features.shape[1]), features[None, whole:]]
+    return np.concatenate([run.astype(np.float32).mean(1) for run in runs if run.size]).astype(np.float16)
 
 
 def windows(length: int) -> list[tuple[slice, slice]]:
@@ -42,7 +56,7 @@ class Extractor:
 
     def __init__(self, config: FeatureConfig, precision: str = "auto", weights: Weights | None = None) -> None:
         self.weights = weights or EsmWeights(config.esm)
-        self.layers = config.layers
+        self.layers, self.stride = config.layers, config.stride
         if not self.layers or not all(1 <= layer <= self.weights.depth for layer in self.layers):
             raise FoldJaxError(f"{config.esm} has layers 1 to {self.weights.depth}, not {self.layers}")
         self._block = esm.Block(self.weights.heads, hardware.choose_precision(precision), hardware.shapes().max_logits)
@@ -57,7 +71,7 @@ class Extractor:
         return hardware.Replicas(self.weights.load(max(self.layers), self._block.dtype))
 
     def __call__(self, sequences: Sequence[str], advance: Callable[[int], object] = int) -> list[batching.Features]:
-        """For each sequence, a float16 [length, channel] of each layer. `advance` is told of finished residues."""
+        """For each sequence, a float16 [position, channel] of each layer. `advance` is told of finished residues."""
         shapes = [(len(self.layers), len(sequence), self.weights.width) for sequence in sequences]
         features = [tuple(np.empty(shape, np.float16)) for shape in shapes]
         pieces = [(index, *window) for index, sequence in enumerate(sequences) for window in windows(len(sequence))]
@@ -75,4 +89,4 @@ class Extractor:
                 for part, output in zip(features[index], outputs, strict=True):
                     part[kept] = output[row, kept.start + shift : kept.stop + shift]
                 advance(kept.stop - kept.start)
-        return features
+        return [tuple(average_runs(part, self.stride) for part in parts) for parts in features]

@@ -36,7 +36,7 @@ class FeatureStore:
 
     def __init__(self, extractor: Extractor, root: PathLike | None = None) -> None:
         self._extractor = extractor
-        self._views = [f"layer{layer}" for layer in extractor.layers]
+        self._views = [f"layer{layer}-stride{extractor.stride}" for layer in extractor.layers]
         self._row_bytes = 2 * extractor.weights.width
         self.folder = Path(root or cache_folder() / "features", extractor.key)
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fold_jax import batching, hardware
 from fold_jax.models.encoder import Encoder, EncoderConfig
+from fold_jax.models.shortcut import with_shortcut
 from fold_jax.numerics import unit
 
 _POSITIONS = 16_384  # enough rows for the recurrent product to be bound by arithmetic, not by its weights
@@ -17,7 +18,10 @@ _POSITIONS = 16_384  # enough rows for the recurrent product to be bound by arit
 @functools.partial(jax.jit, static_argnums=0)
 def unit_embeddings(encoder: Encoder, variables: Any, features: jax.Array, lengths: jax.Array) -> jax.Array:
     """One batch's points on the hypersphere."""
-    return unit(encoder.apply(variables, features, lengths))  # type: ignore[arg-type]
+    embedding = unit(encoder.apply(variables, features, lengths))  # type: ignore[arg-type]
+    if "shortcut" in variables:
+        return unit(with_shortcut(embedding, variables["shortcut"], features, lengths))
+    return embedding
 
 
 class Embedder:
@@ -25,7 +29,7 @@ class Embedder:
 
     def __init__(self, config: EncoderConfig, variables: Any, precision: str = "auto") -> None:
         self._encoder = Encoder(config, hardware.choose_precision(precision))
-        self.dim = config.dim
+        self.dim = config.dim + (variables["shortcut"]["kernel"].shape[1] if "shortcut" in variables else 0)
         self._replicas = hardware.Replicas(variables)
 
     def __call__(self, features: Sequence[batching.Features]) -> np.ndarray:

@@ -25,30 +25,16 @@ class EncoderConfig:
     activation: Literal["tanh", "sigmoid"] = "tanh"
     dropout: float = 0.2
     # The rest is not in the paper.
-    stride: int = 1  # residues that are averaged into one position before the first layer
     input_dropout: float = 0.0
-    summary: Literal["last", "mean", "both", "skip"] = "last"  # which of the GRU's states the embedding is made from
+    summary: Literal["last", "mean"] = "last"  # which of the GRU's states the embedding is made from
 
     def __post_init__(self) -> None:
-        if min(self.units, self.dim, self.stride, self.width, *self.filters or (0,)) < 1 or self.blocks < 0:
+        if min(self.units, self.dim, self.width, *self.filters or (0,)) < 1 or self.blocks < 0:
             raise ValueError("sizes must be positive")
         if self.width % 2 == 0:
             raise ValueError("width must be odd")
         if not (0 <= self.dropout < 1 and 0 <= self.input_dropout < 1):
             raise ValueError("a dropout rate must be at least 0 and under 1")
-
-
-def _mask(lengths: jax.Array, length: int) -> jax.Array:
-    return (jnp.arange(length) < lengths[:, None])[..., None]
-
-
-def average_runs(features: jax.Array, lengths: jax.Array, stride: int) -> tuple[jax.Array, jax.Array]:
-    """The float32 means of each `stride` residues (of fewer, at a sequence's end), and the new lengths."""
-    features = jnp.pad(features, ((0, 0), (0, -features.shape[1] % stride), (0, 0)))
-    mask = _mask(lengths, features.shape[1])
-    total = sum(jnp.where(mask[:, i::stride], features[:, i::stride].astype(jnp.float32), 0) for i in range(stride))
-    count = mask.reshape(len(mask), -1, stride).sum(-1, keepdims=True)
-    return total * (1 / jnp.maximum(count, 1)), (lengths + stride - 1) // stride
 
 
 class Encoder(nn.Module):
@@ -61,11 +47,10 @@ class Encoder(nn.Module):
     @nn.compact
     def __call__(self, features: jax.Array, lengths: jax.Array, seeds: jax.Array | None = None) -> jax.Array:
         config = self.config
-        hidden, lengths = average_runs(features, lengths, config.stride)
-        mask = _mask(lengths, hidden.shape[1])
+        mask = (jnp.arange(features.shape[1]) < lengths[:, None])[..., None]
         center = self.variable("statistics", "input_center", jnp.zeros, features.shape[-1:]).value
         scale = self.variable("statistics", "input_scale", jnp.ones, features.shape[-1:]).value
-        hidden = jnp.where(mask, dropout((hidden - center) * scale, config.input_dropout, seeds, 0), 0)
+        hidden = jnp.where(mask, dropout((features - center) * scale, config.input_dropout, seeds, 0), 0)
         numbers = iter(range(2, 2**16))
 
         def layer(inputs: jax.Array, filters: int, width: int, name: str) -> jax.Array:
@@ -85,11 +70,6 @@ class Encoder(nn.Module):
         else:
             hidden = stack(hidden, "plain")
         last, mean = GRU(config.units, config.bidirectional, self.dtype, name="gru")(hidden, lengths)
-        summary = {
-            "last": last,
-            "mean": mean,
-            "both": jnp.concatenate([last, mean], -1),
-            "skip": jnp.concatenate([mean, hidden.sum(1) / jnp.maximum(lengths, 1)[:, None]], -1),
-        }[config.summary]
+        summary = last if config.summary == "last" else mean
         embedding = getattr(nn, config.activation)(Dense(config.dim, self.dtype, name="embedding")(summary))
         return dropout(embedding, config.dropout, seeds, 1)

@@ -5,29 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fold_jax.retrieval.search import Vectors, nearest
+from fold_jax.retrieval.search import Points, nearest
 
 CONFIDENT = 0.9  # the probability from which a call is `confident`
 _FEWEST = 5  # right and wrong calls to fit on
 
 
 class Calls(NamedTuple):
-    """Each query's best template, its cosine, and the best cosine in any other fold."""
+    """Each query's best template, its score, and the best score in any other fold."""
 
     template: np.ndarray
     score: np.ndarray
     rival: np.ndarray
 
 
-def call_folds(
-    queries: np.ndarray,
-    templates: Vectors,
-    folds: np.ndarray,
-    apart: tuple[np.ndarray, np.ndarray] | None = None,
-) -> Calls:
-    """`folds` numbers the templates' folds. `apart` leaves templates out, as in `nearest`."""
-    scores, best = nearest(queries, templates, 1, apart)
-    rivals, _ = nearest(queries, templates, 1, (folds[best[:, 0]], folds))
+def call_folds(queries: Points, templates: Points, folds: np.ndarray) -> Calls:
+    """`folds` numbers the templates' folds."""
+    scores, best = nearest(queries, templates, 1)
+    rivals, _ = nearest(queries._replace(groups=folds[best[:, 0]]), templates._replace(groups=folds), 1)
     return Calls(best[:, 0], np.maximum(scores[:, 0], -1), np.maximum(rivals[:, 0], -1))
 
 

@@ -12,6 +12,7 @@ from safetensors.numpy import save_file
 from fold_jax.errors import FoldJaxError
 from fold_jax.io.files import PathLike
 from fold_jax.io.versions import check_stamp, stamp
+from fold_jax.retrieval.search import Points
 
 
 def quantize(vectors: np.ndarray) -> np.ndarray:
@@ -20,10 +21,10 @@ def quantize(vectors: np.ndarray) -> np.ndarray:
 
 
 def write_library(
-    path: PathLike, vectors: np.ndarray, columns: Mapping[str, Sequence[str]], model: str, fingerprint: str
+    path: PathLike, points: Points, columns: Mapping[str, Sequence[str]], model: str, fingerprint: str
 ) -> None:
-    """Stores int8 `vectors`, a text of each column for each, and which model made them."""
-    tensors = {"vectors": vectors}
+    """Stores int8 vectors and any sketches, a text of each column for each, and which model made them."""
+    tensors = {name: array for name, array in points._asdict().items() if array is not None}
     for name, texts in columns.items():
         encoded = [text.encode() for text in texts]
         tensors[f"{name}.text"] = np.frombuffer(b"".join(encoded), np.uint8)
@@ -63,7 +64,8 @@ class Library:
             check_stamp(path, "library", metadata)
             self.model: str = metadata["model"]
             self.fingerprint: str = metadata["fingerprint"]
-            self.vectors = _Rows(self._file.get_slice("vectors"))
+            stored = ["vectors", *{"sketches"}.intersection(self._file.keys())]
+            self.points = Points(*(_Rows(self._file.get_slice(name)) for name in stored))
         except (OSError, KeyError, SafetensorError) as error:
             raise FoldJaxError(f"{path}: not a fold_jax library, or a damaged one") from error
 

@@ -1,6 +1,7 @@
 """The settings of a training run. A ConfigDict at the edge is checked once and becomes these dataclasses."""
 
 import ast
+import contextlib
 import dataclasses
 import importlib.resources
 import runpy
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+from flax.traverse_util import flatten_dict, unflatten_dict
 from ml_collections import ConfigDict
 
 from fold_jax.errors import FoldJaxError
@@ -55,6 +57,20 @@ class SamplingConfig:
 
 
 @dataclasses.dataclass(frozen=True)
+class ShortcutConfig:
+    """A linear map of the mean features, beside the encoder's embedding. It is not in the paper."""
+
+    dim: int = 0  # 0 leaves it out
+    ridge: float = 0.05
+    balance: float = 0.25  # as in sampling
+    weight: float = 1.5  # its length, where the encoder's embedding has length 1
+
+    def __post_init__(self) -> None:
+        if self.dim < 0 or self.ridge <= 0:
+            raise ValueError("needs dim >= 0 and ridge > 0")
+
+
+@dataclasses.dataclass(frozen=True)
 class Config:
     """Everything that decides the model that `train` leaves."""
 
@@ -72,6 +88,7 @@ class Config:
     softmax: StageConfig = dataclasses.field(default_factory=StageConfig)
     prototypes: PrototypeConfig = dataclasses.field(default_factory=PrototypeConfig)
     lmcl: LmclConfig = dataclasses.field(default_factory=LmclConfig)
+    shortcut: ShortcutConfig = dataclasses.field(default_factory=ShortcutConfig)
 
     def __post_init__(self) -> None:
         if min(self.checkpoint_every, self.validate_every) < 1 or min(self.seed, self.weight_decay) < 0:
@@ -95,33 +112,25 @@ def _read(source: PathLike) -> ConfigDict:
         raise FoldJaxError(f"config {source}: get_config() failed: {error!r}") from error
 
 
-def _parse(text: str, default: Any) -> Any:
-    """Reads a value as it is typed on a command line."""
-    try:
-        value = ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
-    except (ValueError, SyntaxError):
-        return text
+def _parse(value: Any, default: Any) -> Any:
+    """Reads a value that may be as it was typed on a command line."""
+    if isinstance(default, str):
+        return str(value)
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError, SyntaxError):
+            value = ast.literal_eval(value.capitalize())
     return (value,) if isinstance(default, tuple) and isinstance(value, int) else value
 
 
 def load_config(source: PathLike | ConfigDict, overrides: Mapping[str, Any] | None = None) -> Config:
     """Checks a config, given by name, as a file or as a ConfigDict, after overrides like `lmcl.margin`."""
-    config = default_config()
-    defaults = dict(_leaves(config))
-    given = dict(_leaves(source if isinstance(source, ConfigDict) else _read(source)))
-    for field, value in (given | dict(overrides or {})).items():
-        if field not in defaults:
-            raise FoldJaxError(f"config: no field {field!r}; docs/training.md lists them")
-        typed = isinstance(value, str) and not isinstance(defaults[field], str)
-        config[field] = _parse(value, defaults[field]) if typed else str(value) if isinstance(value, Path) else value
+    given = source if isinstance(source, ConfigDict) else _read(source)
+    defaults = flatten_dict(dataclasses.asdict(Config()), sep=".")
+    fields = flatten_dict(given.to_dict(), sep=".") | dict(overrides or {})
+    if unknown := [field for field in fields if field not in defaults]:
+        raise FoldJaxError(f"config: no field {unknown[0]!r}; docs/training.md lists them")
+    parsed = {field: _parse(value, defaults[field]) for field, value in fields.items()}
     try:
-        return msgspec.convert(config.to_dict(), Config)
+        return msgspec.convert(unflatten_dict(parsed, sep="."), Config)
     except msgspec.ValidationError as error:
         raise FoldJaxError(f"config: {error}".replace("`$.", "`")) from None
-
-
-def _leaves(config: ConfigDict, prefix: str = "") -> list[tuple[str, Any]]:
-    leaves = []
-    for name, value in config.items():
-        leaves += _leaves(value, f"{prefix}{name}.") if isinstance(value, ConfigDict) else [(prefix + name, value)]
-    return leaves

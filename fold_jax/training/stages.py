@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from fold_jax import hardware
@@ -12,6 +13,7 @@ from fold_jax.training.loop import Validate, encoder_variables, run_stage
 from fold_jax.training.parallel import State, initial_state
 from fold_jax.training.prototypes import thomson_prototypes
 from fold_jax.training.sampling import Examples
+from fold_jax.training.shortcut import fit_shortcut
 
 _SAMPLE = 256  # domains that the input's mean and spread are taken from
 
@@ -45,4 +47,7 @@ def fit(config: Config, examples: Examples, workdir: Path, validate: Validate) -
         if config.lmcl.warm_start:
             for collection, values in encoder_variables(first).items():
                 state[collection]["encoder"] = values
-    return encoder_variables(run_stage(classifier, state, examples, config, workdir, validate))
+    variables = encoder_variables(run_stage(classifier, state, examples, config, workdir, validate))
+    if config.shortcut.dim and jax.process_index() == 0:  # the host that writes the model
+        variables["shortcut"] = fit_shortcut(examples, config.shortcut)
+    return variables

@@ -16,9 +16,11 @@ from fold_jax.models.embedder import Embedder
 from fold_jax.progress import say
 from fold_jax.retrieval.calibration import Calibration, Calls, call_folds, fit_calibration
 from fold_jax.retrieval.library import quantize, write_library
+from fold_jax.retrieval.search import Points
+from fold_jax.retrieval.sketch import sketch
 from fold_jax.training.config import Config
 from fold_jax.workflows import model
-from fold_jax.workflows.dataset import Dataset, stored_features
+from fold_jax.workflows.dataset import Dataset
 
 _DECOY_SHARE = 4  # one shuffled sequence for this many validation domains
 
@@ -29,16 +31,18 @@ def decoys(dataset: Dataset, seed: int) -> list[str]:
     return ["".join(random.permutation(list(domain.sequence))) for domain in dataset.valid[::_DECOY_SHARE]]
 
 
-def calibrate(dataset: Dataset, valid: np.ndarray, shuffled: np.ndarray, reference: np.ndarray) -> Calibration | None:
+def calibrate(dataset: Dataset, valid: Points, shuffled: Points, reference: Points) -> Calibration | None:
     """Fits on decoys, and on each validation domain with itself, its family or its superfamily hidden."""
     count = len(dataset.valid)
     domains = dataset.valid + dataset.reference
     labels = [domain.label for domain in domains]
     folds = group_numbers(labels, "fold")
     itself = np.unique([digest(domain.sequence) for domain in domains], return_inverse=True)[1]
-    calls, right = [call_folds(shuffled, reference, folds[count:])], [np.zeros(len(shuffled), bool)]
+    calls, right = [call_folds(shuffled, reference, folds[count:])], [np.zeros(len(shuffled.vectors), bool)]
     for groups in itself, group_numbers(labels, "family"), group_numbers(labels, "superfamily"):
-        calls.append(call_folds(valid, reference, folds[count:], (groups[:count], groups[count:])))
+        calls.append(
+            call_folds(valid._replace(groups=groups[:count]), reference._replace(groups=groups[count:]), folds[count:])
+        )
         right.append(folds[count:][calls[-1].template] == folds[:count])
     return fit_calibration(Calls(*map(np.concatenate, zip(*calls, strict=True))), np.concatenate(right))
 
@@ -49,12 +53,17 @@ def export_model(
     """Everything in the folder is computed from the weights as they are stored, rounding included."""
     packed = model.pack_weights(variables)
     embedder = Embedder(config.encoder, model.unpack_weights(packed), config.precision)
-    reference = quantize(embedder(stored_features(store, dataset.reference)))
+
+    def points(sequences: list[str]) -> Points:
+        return Points(embedder(store.read(sequences)), sketch(sequences))
+
+    reference = points([domain.sequence for domain in dataset.reference])
+    reference = reference._replace(vectors=quantize(reference.vectors))
     calibration, figures = None, None
     if dataset.valid:
-        valid = embedder(stored_features(store, dataset.valid))
-        figures = three_levels(cosine_scores(valid), [domain.label for domain in dataset.valid])
-        calibration = calibrate(dataset, valid, embedder(store.read(decoys(dataset, config.seed))), reference)
+        valid = points([domain.sequence for domain in dataset.valid])
+        figures = three_levels(cosine_scores(valid.vectors), [domain.label for domain in dataset.valid])
+        calibration = calibrate(dataset, valid, points(decoys(dataset, config.seed)), reference)
     if calibration is None:
         say("Too few validation domains to calibrate on: this model gives no probabilities, and no confident calls")
 

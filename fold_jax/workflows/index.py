@@ -9,6 +9,7 @@ from fold_jax.io.fasta import digest
 from fold_jax.io.files import PathLike, atomic
 from fold_jax.io.labels import Domain, read_domains
 from fold_jax.retrieval.library import Library, is_library, quantize, write_library
+from fold_jax.retrieval.search import Points
 from fold_jax.workflows.model import Model, as_model
 
 
@@ -31,9 +32,9 @@ def index(domains: PathLike, out: PathLike, *, model: Model | PathLike = "base")
         digests = [digest(template.sequence) for template in templates]
         known = {key: position for position, key in enumerate(model.reference.column("digest"))}
         positions = np.array([known.get(key, -1) for key in digests])
-        vectors = model.reference.vectors[:][positions]
+        vectors = model.reference.points.vectors[:][positions]
         new = np.flatnonzero(positions < 0)
         vectors[new] = quantize(model.embed([templates[i].sequence for i in new]))
         columns = {name: [getattr(template, name) for template in templates] for name in ("id", "sequence", "label")}
-        write_library(partial, vectors, columns | {"digest": digests}, model.name, model.card.fingerprint)
+        write_library(partial, Points(vectors), columns | {"digest": digests}, model.name, model.card.fingerprint)
     return len(templates)

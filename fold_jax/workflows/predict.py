@@ -7,6 +7,8 @@ from fold_jax.io.files import PathLike
 from fold_jax.io.labels import ancestor, group_numbers
 from fold_jax.io.names import Names
 from fold_jax.retrieval.calibration import CONFIDENT, call_folds
+from fold_jax.retrieval.search import Points
+from fold_jax.retrieval.sketch import sketch
 from fold_jax.workflows.model import Model, as_model
 
 
@@ -22,7 +24,7 @@ class Prediction:
     probability: float | None = None  # that the fold is right; None if the model has no calibration
     superfamily: str = ""
     superfamily_name: str = ""
-    score: float | None = None  # the cosine to the nearest reference domain
+    score: float | None = None  # the cosine to the nearest reference domain, plus a bonus if its sequence is alike
     status: str  # `confident`, `uncertain` or `skipped: REASON`
 
 
@@ -40,10 +42,12 @@ def predict(
     records = as_records(sequences)
     model, named = as_model(model), Names(names)
     labels = model.reference.column("label")
-    vectors = model.embed([record.sequence for record in records if not record.problem])
-    calls = call_folds(vectors, model.reference.vectors, group_numbers(labels, "fold"))
+    usable = [record.sequence for record in records if not record.problem]
+    calls = call_folds(
+        Points(model.embed(usable), sketch(usable)), model.reference.points, group_numbers(labels, "fold")
+    )
     calibration = model.card.calibration
-    probabilities = calibration.probability(calls).tolist() if calibration else [None] * len(vectors)
+    probabilities = calibration.probability(calls).tolist() if calibration else [None] * len(usable)
     results = zip(calls.template.tolist(), calls.score.tolist(), probabilities, strict=True)
 
     rows = []

@@ -6,7 +6,7 @@ from fold_jax.errors import FoldJaxError
 from fold_jax.io.fasta import Sequences, as_usable_records
 from fold_jax.io.files import PathLike
 from fold_jax.io.names import Names
-from fold_jax.retrieval.search import nearest
+from fold_jax.retrieval.search import Points, nearest
 from fold_jax.workflows.model import Model, as_model
 
 
@@ -37,7 +37,7 @@ def search(
     model = as_model(model)
     templates, named = model.open_library(library), Names(names)
     templates.column("id", [])  # a model's own reference has none
-    scores, positions = nearest(model.embed([record.sequence for record in records]), templates.vectors, top_k)
+    scores, positions = nearest(Points(model.embed([record.sequence for record in records])), templates.points, top_k)
     targets, labels = (templates.column(column, positions.ravel()) for column in ("id", "label"))
     found = positions.shape[1]
     return [

@@ -1,0 +1,1 @@
+"""PyTorch and NumPy programs that do what fold_jax does, to be timed beside it."""

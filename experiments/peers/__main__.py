@@ -1,0 +1,17 @@
+"""Times one peer as `fold-jax benchmark` times ours: once to warm up, once against the clock.
+
+cd experiments && python -m peers TASK SIZE SETTINGS_AS_JSON
+"""
+
+import json
+import sys
+import time
+
+from peers import network, others
+
+task, size, settings = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])
+run, amount = (getattr(network, task, None) or getattr(others, task))(size, **settings)
+run()
+start = time.perf_counter()
+run()
+print(json.dumps({"rate": amount / (time.perf_counter() - start)}))

@@ -1,0 +1,23 @@
+"""Where the scripts here keep their results."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from fold_jax.io.files import atomic
+
+FOLDER = Path(__file__).parent / "results"
+
+
+def read_results(name: str) -> dict[str, Any]:
+    """What `results/NAME.json` holds so far."""
+    path = FOLDER / f"{name}.json"
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+
+
+def update_results(name: str, results: dict[str, Any]) -> None:
+    """Adds or replaces entries of `results/NAME.json`, to three decimals, and prints them."""
+    rounded = json.loads(json.dumps(results), parse_float=lambda text: round(float(text), 3))
+    print(json.dumps(rounded), flush=True)
+    with atomic(FOLDER / f"{name}.json") as partial:
+        partial.write_text(json.dumps(read_results(name) | rounded, indent=1) + "\n", encoding="utf-8")

@@ -1,0 +1,48 @@
+"""The `base` recipe and variants of it, on a larger validation split than the shipped model holds out.
+
+python experiments/validate_base.py --data data --variants base,random_batches
+"""
+
+import tempfile
+from pathlib import Path
+
+from absl import app, flags
+from results_file import update_results
+
+from fold_jax import hardware
+from fold_jax.evaluation.ranking import cosine_scores, three_levels
+from fold_jax.evaluation.splits import split_domains
+from fold_jax.features.extractor import Extractor
+from fold_jax.features.store import FeatureStore
+from fold_jax.models.embedder import Embedder
+from fold_jax.training.config import load_config
+from fold_jax.training.stages import fit
+from fold_jax.workflows.dataset import examples, read_dataset, stored_features
+
+VARIANTS = {
+    "base": {},
+    "random_batches": {"sampling.length_noise": 100},
+    "float32": {"precision": "float32"},
+}
+CHOSEN = flags.DEFINE_list("variants", list(VARIANTS), "which to train")
+DATA = flags.DEFINE_string("data", "data", "a folder that `fold-jax data` wrote")
+STORE = flags.DEFINE_string("store", None, "the feature store's folder")
+
+
+def main(_: list[str]) -> None:
+    hardware.use_compilation_cache()
+    dataset = read_dataset(DATA.value)
+    train, valid = split_domains(dataset.train + dataset.valid, "family", 0.15)
+    labels = [domain.label for domain in valid]
+    for name in CHOSEN.value:
+        config = load_config("base", VARIANTS[name])
+        store = FeatureStore(Extractor(config.features), STORE.value)
+        with tempfile.TemporaryDirectory() as workdir:
+            variables = fit(config, examples(store, train), Path(workdir), validate=lambda _: {})
+        vectors, dim = Embedder(config.encoder, variables)(stored_features(store, valid)), config.encoder.dim
+        parts = {"both": vectors, "network": vectors[:, :dim], "shortcut": vectors[:, dim:]}
+        update_results("validation", {name: {key: three_levels(cosine_scores(x), labels) for key, x in parts.items()}})
+
+
+if __name__ == "__main__":
+    app.run(main)
