@@ -15,8 +15,8 @@ def get_config() -> ConfigDict:
     config.features.update(layers=(10, 14, 17, 22, 26), stride=8)
     config.encoder.update(units=128, dim=128, dropout=0.3, input_dropout=0.3, summary="mean")
     config.sampling.update(length_noise=0.2, crop=0.2, balance=0.5)
-    config.softmax.update(epochs=3, learning_rate=2e-3, schedule="cosine")
+    config.softmax.update(epochs=2, learning_rate=2e-3, schedule="cosine")
     config.prototypes.steps = 200
-    config.lmcl.update(epochs=16, learning_rate=2e-3, schedule="cosine", warm_start=True)
+    config.lmcl.update(epochs=10, learning_rate=2e-3, schedule="cosine", warm_start=True)
     config.shortcut.dim = 384
     return config

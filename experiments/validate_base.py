@@ -6,7 +6,7 @@ python experiments/validate_base.py --data data --variants base,random_batches
 import tempfile
 from pathlib import Path
 
-from absl import app, flags
+from absl import app, flags, logging
 from results_file import update_results
 
 from fold_jax import hardware
@@ -30,6 +30,7 @@ STORE = flags.DEFINE_string("store", None, "the feature store's folder")
 
 
 def main(_: list[str]) -> None:
+    logging.set_verbosity(logging.WARNING)
     hardware.use_compilation_cache()
     dataset = read_dataset(DATA.value)
     train, valid = split_domains(dataset.train + dataset.valid, "family", 0.15)

@@ -60,14 +60,14 @@ def test_starts_side_by_side_equal_starts_alone():
         np.testing.assert_allclose(minimize(start[None], config)[0][0], points, atol=1e-5)
 
 
-def test_the_shortcut_gives_the_cosines_of_weighted_ridge_regression():
+def test_the_shortcut_gives_the_cosines_of_ridge_regression():
     random = np.random.default_rng(0)
     features, folds = 3 + 2 * random.normal(size=(40, 5, 6)).astype(np.float32), random.integers(4, size=40)
     examples = Examples([(array[:, :2], array[:, 2:]) for array in features], folds, folds)
-    shortcut = fit_shortcut(examples, ShortcutConfig(dim=4, ridge=0.1, balance=0.5, weight=2))
+    shortcut = fit_shortcut(examples, ShortcutConfig(dim=4, ridge=0.1, weight=2))
     ours = with_shortcut(np.zeros((40, 0)), shortcut, np.pad(features, ((0, 0), (0, 3), (0, 0))), np.full(40, 5))
     inputs = scale(features.mean(1))
-    ridge = Ridge(0.1 * 40, fit_intercept=False).fit(inputs, np.eye(4)[folds], examples.weights(0.5))
+    ridge = Ridge(0.1 * 40, fit_intercept=False).fit(inputs, np.eye(4)[folds])
     expected = 2 * normalize(ridge.predict(inputs))
     np.testing.assert_allclose(ours @ ours.T, expected @ expected.T, atol=1e-3)
 

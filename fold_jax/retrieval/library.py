@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from fold_jax.errors import FoldJaxError
 from fold_jax.io.files import PathLike
@@ -29,7 +29,8 @@ def write_library(
         encoded = [text.encode() for text in texts]
         tensors[f"{name}.text"] = np.frombuffer(b"".join(encoded), np.uint8)
         tensors[f"{name}.offsets"] = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    save_file(tensors, Path(path), stamp("library") | {"model": model, "fingerprint": fingerprint})
+    # Not `save_file`, whose files only their owner can read.
+    Path(path).write_bytes(save(tensors, stamp("library") | {"model": model, "fingerprint": fingerprint}))
 
 
 def is_library(path: PathLike) -> bool:

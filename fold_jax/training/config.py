@@ -62,7 +62,6 @@ class ShortcutConfig:
 
     dim: int = 0  # 0 leaves it out
     ridge: float = 0.05
-    balance: float = 0.25  # as in sampling
     weight: float = 1.5  # its length, where the encoder's embedding has length 1
 
     def __post_init__(self) -> None:

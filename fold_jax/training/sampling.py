@@ -19,11 +19,6 @@ class Examples:
     folds: np.ndarray
     superfamilies: np.ndarray
 
-    def weights(self, balance: float) -> np.ndarray:
-        """Each domain's superfamily's size to the power `-balance`, scaled to a mean of 1."""
-        weights = np.bincount(self.superfamilies)[self.superfamilies] ** -float(balance)
-        return weights / weights.mean()
-
 
 class TrainingBatch(NamedTuple):
     """A row of length 0 is padding. `seeds` decide each row's dropout."""
@@ -56,9 +51,10 @@ class Sampler:
         """For each batch of an epoch, rows of (example, start, length, seed)."""
         config, count = self._config, len(self._lengths)
         random = np.random.default_rng([*self._seed, epoch])
+        weights = np.bincount(self._examples.superfamilies)[self._examples.superfamilies] ** -float(config.balance)
         # Systematic sampling: at equal weights, every example is drawn exactly once.
         chosen = np.searchsorted(
-            np.cumsum(self._examples.weights(config.balance)), np.arange(count) + random.uniform(0.01, 0.99)
+            np.cumsum(weights / weights.mean()), np.arange(count) + random.uniform(0.01, 0.99)
         )
         cut = (self._lengths[chosen] * random.uniform(0, config.crop, count)).astype(int)
         lengths = self._lengths[chosen] - cut

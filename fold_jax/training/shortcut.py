@@ -13,10 +13,9 @@ def fit_shortcut(examples: Examples, config: ShortcutConfig) -> dict[str, np.nda
     )
     center, spread = means.mean(0), np.maximum(means.std(0), 1e-3)
     inputs = (means - center) / spread
-    weighted = inputs * examples.weights(config.balance)[:, None].astype(np.float32)
     totals = np.zeros((examples.folds.max() + 1, inputs.shape[1]))
-    np.add.at(totals, examples.folds, weighted)
-    kernel = np.linalg.solve(weighted.T @ inputs + config.ridge * len(inputs) * np.eye(inputs.shape[1]), totals.T)
+    np.add.at(totals, examples.folds, inputs)
+    kernel = np.linalg.solve(inputs.T @ inputs + config.ridge * len(inputs) * np.eye(inputs.shape[1]), totals.T)
 
     # A score for every fold is more than a library should store: keep their principal components.
     scores = inputs @ kernel
