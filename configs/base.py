@@ -19,4 +19,5 @@ def get_config() -> ConfigDict:
     config.prototypes.steps = 200
     config.lmcl.update(epochs=10, learning_rate=2e-3, schedule="cosine", warm_start=True)
     config.shortcut.dim = 384
+    config.splitter.steps = 1000
     return config

@@ -1,14 +1,16 @@
 """Groups sequences of similar length into batches of few distinct shapes."""
 
 import dataclasses
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 # One sequence's features: a [length, channel] array for each part, such as a layer of ESM-2.
 Features = tuple[np.ndarray, ...]
-CHUNK_RESIDUES = 50_000
+Item = TypeVar("Item")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,31 +22,36 @@ class Batch:
     length: int
 
 
-def bucket_length(length: int, per_octave: int) -> int:
+def bucket_length(length: int, per_octave: int, least: int = 8) -> int:
     """Rounds up to one of `per_octave` (a power of two) sizes between one power of two and the next."""
-    step = max(8, 2 ** (length.bit_length() - 1) // per_octave)
+    step = max(least, 2 ** (length.bit_length() - 1) // per_octave)
     return math.ceil(length / step) * step
 
 
-def batches_by_size(lengths: Sequence[int], positions: int, per_octave: int) -> Iterator[Batch]:
-    """Batches of about `positions` padded positions, longest first.
+def batches_by_size(lengths: Sequence[int], positions: int, per_octave: int, full: bool = False) -> Iterator[Batch]:
+    """Batches of at most `positions` padded positions, longest first. If `full`, each is padded to that many.
 
-    A bucket's last batch is filled with shorter sequences, so only the very last has empty rows.
+    A sequence is always padded to its own bucket's length, so its sums are rounded alike in any company.
     """
     order = np.argsort(np.negative(lengths), kind="stable")
-    while order.size:
-        length = bucket_length(int(lengths[order[0]]), per_octave)
-        rows = min(max(1, positions // length), 2 ** (order.size - 1).bit_length())
-        yield Batch(order[:rows], rows, length)
-        order = order[rows:]
+    for length, bucket in itertools.groupby(order, lambda index: bucket_length(int(lengths[index]), per_octave)):
+        members, most = np.array(list(bucket)), max(1, positions // length)
+        for start in range(0, len(members), most):
+            indices = members[start : start + most]
+            yield Batch(indices, most if full else min(most, bucket_length(len(indices), 2, least=1)), length)
 
 
-def chunks_by_size(lengths: Sequence[int], residues: int = CHUNK_RESIDUES) -> Iterator[np.ndarray]:
-    """Indices in runs of about `residues` residues, longest first: the unit that is held in memory."""
-    order = np.argsort(np.negative(lengths), kind="stable")
-    starts = np.cumsum(np.take(lengths, order)) - np.take(lengths, order)
-    if order.size:
-        yield from np.split(order, np.flatnonzero(np.diff(starts // residues)) + 1)
+def chunks_by_size(items: Iterable[Item], length: Callable[[Item], int], residues: int) -> Iterator[list[Item]]:
+    """Runs of items that are just over `residues` long together: the unit that is held in memory and saved."""
+    chunk, total = [], 0
+    for item in items:
+        chunk.append(item)
+        total += length(item)
+        if total >= residues:
+            yield chunk
+            chunk, total = [], 0
+    if chunk:
+        yield chunk
 
 
 def pad(items: Sequence[Features], rows: int, length: int) -> tuple[np.ndarray, np.ndarray]:

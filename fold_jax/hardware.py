@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import jax
 import numpy as np
@@ -15,9 +15,12 @@ from numpy._core._multiarray_umath import __cpu_features__
 
 from fold_jax.errors import FoldJaxError
 from fold_jax.io.cache import cache_folder
+from fold_jax.progress import say
 
 PRECISIONS = ("float32", "bfloat16", "float16")
+_FEWEST_POSITIONS = 64
 Item = TypeVar("Item")
+Arguments = ParamSpec("Arguments")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,11 +30,42 @@ class Shapes:
     positions: int  # padded positions in a batch of ESM-2
     per_octave: int  # length buckets in each doubling of length
     max_logits: int  # attention logits alive at once
+    full: bool  # pad every batch to its most rows: an accelerator picks its kernels, and so its rounding, by shape
+
+    @property
+    def chunk(self) -> int:
+        """Residues that are worked on between two saves."""
+        return 16 * self.positions * jax.local_device_count()
+
+
+_halvings = 0  # how often this process has run out of device memory
 
 
 def shapes() -> Shapes:
     """A CPU wants batches that fit its cache and compiles fast; an accelerator is the opposite."""
-    return Shapes(1024, 8, 2**21) if jax.default_backend() == "cpu" else Shapes(16384, 2, 2**28)
+    on_cpu = jax.default_backend() == "cpu"
+    positions, per_octave, max_logits = (1024, 8, 2**21) if on_cpu else (16384, 2, 2**28)
+    return Shapes(positions >> _halvings, per_octave, max_logits >> _halvings, full=not on_cpu)
+
+
+def shrinking(function: Callable[Arguments, Item]) -> Callable[Arguments, Item]:
+    """Runs `function` again with halved `shapes` for as long as it runs out of device memory."""
+
+    @functools.wraps(function)
+    def retrying(*arguments: Arguments.args, **named: Arguments.kwargs) -> Item:
+        global _halvings
+        while True:
+            try:
+                return function(*arguments, **named)
+            except (jax.errors.JaxRuntimeError, ValueError) as error:  # JAX raises either
+                if "RESOURCE_EXHAUSTED" not in str(error):
+                    raise
+                if shapes().positions <= _FEWEST_POSITIONS:
+                    raise FoldJaxError("out of device memory, even for one sequence at a time") from error
+            _halvings += 1
+            say("Out of device memory: going on with batches of half the size")
+
+    return retrying
 
 
 def choose_precision(requested: str = "auto", training: bool = False) -> str:

@@ -1,5 +1,7 @@
 """What several test files make or need."""
 
+import csv
+import io
 import json
 import os
 import subprocess
@@ -97,6 +99,10 @@ def finish(process, status=0):
 
 def train_arguments(workdir, overrides):
     return ["train", "--config", "tiny", "--workdir", workdir, *(f"--config.{k}={v}" for k, v in overrides.items())]
+
+
+def table_rows(table):
+    return list(csv.DictReader(io.StringIO(table), delimiter="\t"))
 
 
 def cosine(first, second):

@@ -15,14 +15,14 @@ def test_batches_hold_each_sequence_once(lengths, per_octave):
     assert sorted(i for batch in batches for i in batch.indices) == list(range(len(lengths)))
     for batch in batches:
         assert len(batch.indices) <= batch.rows <= max(1, 1024 // batch.length)
-        assert max(lengths[i] for i in batch.indices) <= batch.length
+        assert all(lengths[i] <= batch.length == batching.bucket_length(lengths[i], per_octave) for i in batch.indices)
 
 
 @given(LENGTHS)
 def test_chunks_hold_each_sequence_once_in_bounded_size(lengths):
-    chunks = list(batching.chunks_by_size(lengths, 5000))
-    assert sorted(i for chunk in chunks for i in chunk) == list(range(len(lengths)))
-    assert all(sum(lengths[i] for i in chunk) < 5000 + 3000 for chunk in chunks)
+    chunks = list(batching.chunks_by_size(lengths, int, 5000))
+    assert [length for chunk in chunks for length in chunk] == lengths
+    assert all(chunk and sum(chunk[:-1]) < 5000 for chunk in chunks)
 
 
 def examples(lengths):

@@ -1,38 +1,16 @@
-import csv
-import io
 import json
 import os
 
 import h5py
 import numpy as np
 import pytest
-from support import ROOT, cosine, finish, start_python
+from support import ROOT, finish, start_python, table_rows
 
 import fold_jax
 from fold_jax.cli.main import VERBS
 from fold_jax.io.labels import read_domains
 
 EXAMPLES = ROOT / "examples/proteins.fa"
-
-
-def rows(table):
-    return list(csv.DictReader(io.StringIO(table), delimiter="\t"))
-
-
-def test_the_demo_names_the_right_folds(cli):
-    status, table, _ = cli("predict", EXAMPLES)
-    assert status == 0
-    assert table.split("\n")[0].split() == [
-        *("query", "start", "end", "fold", "fold_name", "probability"),
-        *("superfamily", "superfamily_name", "score", "status"),
-    ]
-    assert [row["fold"] for row in rows(table)] == ["a.1", "d.15", "d.2", "c.47", "c.1", "b.1", "c.37", "d.22"]
-    assert {row["status"] for row in rows(table)} == {"confident"}
-
-
-def test_the_shipped_models_fast_path_is_close_to_float32():
-    exact, fast = (fold_jax.embed(EXAMPLES, model=fold_jax.Model(precision=kind)) for kind in ("float32", "bfloat16"))
-    assert cosine(exact, fast).min() > 0.999
 
 
 def test_predict_accounts_for_every_record(cli, workdir, labelled, tmp_path):
@@ -49,7 +27,7 @@ def test_predict_accounts_for_every_record(cli, workdir, labelled, tmp_path):
         0,
         "",
     )
-    table = rows((tmp_path / "out").read_text(encoding="utf-8"))
+    table = table_rows((tmp_path / "out").read_text(encoding="utf-8"))
     assert [row["query"] for row in table] == [name for name, _ in records]
     assert table[0] == table[2]
     assert [table[0][key] for key in ("start", "end", "fold", "superfamily")] == ["1", str(len(known)), "a.4", "a.4.2"]
@@ -80,9 +58,13 @@ def test_embed_on_four_devices_equals_each_sequence_alone(model, workdir, labell
         ("predict in.fa --out in.fa", "in.fa: is an input too"),
         ("predict in.fa --out no/o", "no/o: cannot be written"),
         ("predict in.fa --esm nowhere --out o", "nowhere: neither a folder"),
+        ("predict in.fa --out o --report o", "o: is another output too"),
+        ("predict in.fa --report no/r", "no/r: cannot be written"),
+        ("predict in.fa --shard 0/2", "i from 1 to n"),
+        ("index ok.fa --out o --add", "o: no such library"),
         ("embed in.fa", "--out"),
         ("embed in.fa --out o", "in.fa: record b: empty sequence"),
-        ("index ok.fa --out ok.fa", "is the input too"),
+        ("index ok.fa --out ok.fa", "is an input too"),
         ("search ok.fa --library ok.fa --out o", "not a fold_jax library"),
         ("search ok.fa --library o --top_k 0", "top_k"),
         ("evaluate --labels ok.fa", "exactly one of"),

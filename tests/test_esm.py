@@ -41,30 +41,33 @@ def test_reduced_precision_is_close(precision):
 def test_heads_in_turns_equal_heads_at_once(esm_folder, monkeypatch):
     results = []
     for max_logits in 2**30, 1:
-        monkeypatch.setattr(hardware, "shapes", lambda limit=max_logits: hardware.Shapes(1024, 8, limit))
+        monkeypatch.setattr(hardware, "shapes", lambda limit=max_logits: hardware.Shapes(1024, 8, limit, False))
         results.append(Extractor(FeatureConfig(str(esm_folder), (3,)), "float32")(SEQUENCES))
     for (at_once,), (in_turns,) in zip(*results, strict=True):
         np.testing.assert_allclose(at_once, in_turns, atol=2e-3)
 
 
-@given(st.integers(1, 40_000) | st.sampled_from([1022, 1023, 1788, 1789]))
-def test_windows_supply_each_residue_once_with_context(length):
-    parts = windows(length)
+@given(st.integers(1, 40_000) | st.sampled_from([1022, 1023, 1788, 1789]), st.sampled_from([1, 3, 8]))
+def test_windows_supply_each_position_once_with_context(length, stride):
+    parts = windows(length, stride)
     assert (len(parts) == 1) == (length <= esm.CONTEXT)
-    assert (parts[0][1].start, parts[-1][1].stop) == (0, length)
-    assert all(0 <= seen.start < seen.stop <= min(length, seen.start + esm.CONTEXT) for seen, _ in parts)
+    assert (parts[0][1].start, parts[-1][1].stop) == (0, -(-length // stride))
+    for seen, kept in parts:
+        assert 0 <= seen.start <= kept.start < kept.stop <= seen.stop
+        assert min(length, seen.stop * stride) - seen.start * stride <= esm.CONTEXT
     for (seen, kept), (next_seen, next_kept) in itertools.pairwise(parts):
         assert kept.stop == next_kept.start
-        assert min(seen.stop - kept.stop, next_kept.start - next_seen.start) >= 127
+        assert min(seen.stop - kept.stop, next_kept.start - next_seen.start) >= 127 // stride
 
 
-def test_a_long_sequence_is_its_windows_stitched(esm_folder):
-    extractor = Extractor(FeatureConfig(str(esm_folder), (2,)), "float32")
-    sequence = random_sequence(np.random.default_rng(0), 2000)
+@pytest.mark.parametrize("stride", [1, 8])
+def test_a_long_sequence_is_its_windows_stitched(esm_folder, stride):
+    extractor = Extractor(FeatureConfig(str(esm_folder), (2,), stride), "float32")
+    sequence = random_sequence(np.random.default_rng(0), 2003)
     ((whole,),) = extractor([sequence])
-    assert len(whole) == 2000
-    for seen, kept in windows(2000):
-        ((alone,),) = extractor([sequence[seen]])
+    assert len(whole) == -(-2003 // stride)
+    for seen, kept in windows(2003, stride):
+        ((alone,),) = extractor([sequence[seen.start * stride : seen.stop * stride]])
         np.testing.assert_allclose(whole[kept], alone[kept.start - seen.start : kept.stop - seen.start], atol=4e-3)
 
 

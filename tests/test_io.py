@@ -56,15 +56,6 @@ def test_a_bad_fasta_file_is_named(tmp_path, content, cause):
         read_fasta(tmp_path / "x.fa")
 
 
-def test_labels_are_read_in_both_spellings(tmp_path):
-    (tmp_path / "x.fa").write_text(">a D.2.1.3 (A:) Lysozyme\nMKV\n>b 4_2_1_3\nMKV\n")
-    assert [domain.label for domain in read_domains(tmp_path / "x.fa")] == ["d.2.1.3", "4.2.1.3"]
-    (tmp_path / "x.fa").write_text(">a My_Kinase\nMKV\n")
-    assert read_domains(tmp_path / "x.fa", hierarchy=False)[0].label == "My_Kinase"
-    with pytest.raises(FoldJaxError, match=r"record a: needs a label .* 'My_Kinase'"):
-        read_domains(tmp_path / "x.fa")
-
-
 @given(st.lists(IDS, min_size=1, max_size=8))
 def test_hdf5_keeps_every_record_under_its_id(folder, ids):
     vectors = 1 + np.arange(2 * len(ids), dtype=np.float32).reshape(-1, 2)

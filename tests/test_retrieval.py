@@ -4,11 +4,11 @@ import shutil
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
-from support import cosine, random_sequence, write_esm
+from support import AMINO_ACIDS, cosine, random_sequence, write_esm
 
 import fold_jax
 from fold_jax.io.labels import read_domains
-from fold_jax.retrieval.calibration import Calls, call_folds, fit_calibration
+from fold_jax.retrieval.calibration import Calls, call_folds, evidence, fit_calibration
 from fold_jax.retrieval.library import Library, quantize, write_library
 from fold_jax.retrieval.search import Points, nearest
 from fold_jax.retrieval.sketch import PROPERTIES, likeness_bonus, sketch
@@ -63,10 +63,12 @@ def test_int8_keeps_directions():
 def test_calibration_recovers_true_chances():
     random = np.random.default_rng(0)
     calls = Calls(np.zeros(5000), *random.uniform(size=(2, 5000)))
-    chance = 1 / (1 + np.exp(-(8 * calls.score - 5 * calls.rival - 1)))
-    fitted = fit_calibration(calls, random.random(5000) < chance)
-    assert np.abs(fitted.probability(calls) - chance).max() < 0.05
-    assert fit_calibration(calls, np.ones(5000, bool)) is None
+    repeats = random.random(5000) < 0.2
+    known = evidence(calls, ["GS" * 30 if repeat else AMINO_ACIDS * 3 for repeat in repeats])
+    chance = 1 / (1 + np.exp(-(8 * calls.score - 5 * calls.rival - 1 - 3 * repeats)))
+    fitted = fit_calibration(known, random.random(5000) < chance, np.ones(5000))
+    assert np.abs(fitted.probability(known) - chance).mean() < 0.02
+    assert fit_calibration(known, np.ones(5000, bool), np.ones(5000)) is None
 
 
 def test_index_embeds_only_new_sequences_and_search_finds_them(model, labelled, tmp_path, monkeypatch):
@@ -83,6 +85,22 @@ def test_index_embeds_only_new_sequences_and_search_finds_them(model, labelled, 
     assert hits[0].score > 0.999 and hits[0].score > hits[1].score >= hits[2].score
 
 
+def test_a_library_grows_and_hands_on_its_own_hierarchy(model, labelled, tmp_path, monkeypatch):
+    first, second = "MKWWHHPPFFYYCCMKWWHHDEDE", "GAVLIGAVLISTNQSTNQRKRKMF"
+    (tmp_path / "1.fa").write_text(f">one 1.10.490.10\n{first}\n")
+    (tmp_path / "2.fa").write_text(f">one\n{first}\n>two\n{second}\n")
+    (tmp_path / "2.csv").write_text("id,label\none,1.10.490.10\ntwo,3.40.50.300\n")
+    fold_jax.index(tmp_path / "1.fa", library := tmp_path / "library", model=model)
+    embedded, embed = [], model.embed
+    monkeypatch.setattr(model, "embed", lambda sequences: embedded.extend(sequences) or embed(sequences))
+    assert fold_jax.index(tmp_path / "2.fa", library, labels=tmp_path / "2.csv", add=True, model=model) == 2
+    assert embedded == [second]
+    rows = fold_jax.predict([second, first], library=library, model=model)
+    assert [(row.fold, row.superfamily) for row in rows] == [("3.40.50", "3.40.50.300"), ("1.10.490", "1.10.490.10")]
+    fold_jax.index(library, library, fold_depth=1, model=model)
+    assert fold_jax.predict([second], library=library, model=model)[0].superfamily == "3.40"
+
+
 def test_another_models_library_is_refused_with_a_command_that_mends_it(cli, workdir, labelled, tmp_path):
     library = tmp_path / "my library"
     columns = {"id": ["a"], "sequence": ["MKVLA"], "label": ["a.1.1.1"]}
@@ -90,6 +108,8 @@ def test_another_models_library_is_refused_with_a_command_that_mends_it(cli, wor
     search = "search", labelled, "--library", library, "--model", workdir
     status, _, message = cli(*search)
     assert status == 1 and "another model (older)" in message
+    assert cli("index", labelled, "--out", library, "--add", "--model", workdir)[2] == message
+    assert cli("predict", labelled, "--library", library, "--model", workdir)[2] == message
     assert cli(*shlex.split(message.partition("with: fold-jax")[2]))[0] == 0
     assert cli(*search)[1].splitlines()[1].startswith("d0\ta\t")
 

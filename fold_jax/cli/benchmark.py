@@ -14,6 +14,7 @@ from absl import flags
 
 import fold_jax
 from fold_jax.cli import options
+from fold_jax.io.files import text_output
 
 OPERANDS = 1
 
@@ -26,7 +27,7 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(call: options.Call) -> None:
-    with call.output() as out:
+    with text_output(call.flags.out) as out:
         results = fold_jax.benchmark(call.operands[0], size=call.flags.size, precision=call.flags.precision)
         cells = (str(round(value, 3) if isinstance(value, float) else value) for value in results.values())
         print(

@@ -13,8 +13,9 @@ OPERANDS = 1
 
 def define(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "the HDF5 file to write", values, required=True)
+    options.define_shard(values)
     options.define_model(values)
 
 
 def run(call: options.Call) -> None:
-    fold_jax.embed(call.operands[0], call.out(*call.operands), model=call.model())
+    fold_jax.embed(call.operands[0], **call.with_model())

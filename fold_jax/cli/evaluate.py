@@ -9,6 +9,7 @@ from absl import flags
 
 import fold_jax
 from fold_jax.cli import options
+from fold_jax.io.files import protect_inputs, text_output
 
 OPERANDS = 0
 _COLUMNS = ("queries", "top1", "top1_error", "top5", "top5_error")
@@ -32,7 +33,7 @@ def _table(results: dict) -> str:
             "top1": halves["accuracy"],
             "top1_error": halves["error"],
         }
-    lines = [("level", *_COLUMNS)]
+    lines: list[tuple[str, ...]] = [("level", *_COLUMNS)]
     for level, figures in rows.items():
         lines.append((level, *("" if (x := figures.get(column)) is None else str(round(x, 1)) for column in _COLUMNS)))
     return "\n".join(map("\t".join, lines))
@@ -40,7 +41,8 @@ def _table(results: dict) -> str:
 
 def run(call: options.Call) -> None:
     given = call.flags
-    with call.output(given.labels, given.scores, *given.embeddings or [], *given.halves or []) as out:
+    protect_inputs([given.out], [given.labels, given.scores, *(given.embeddings or []), *(given.halves or [])])
+    with text_output(given.out) as out:
         model = call.model() if given.model else None
         results = fold_jax.evaluate(
             given.labels, model=model, embeddings=given.embeddings, scores=given.scores, halves=given.halves

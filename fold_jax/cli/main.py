@@ -15,7 +15,7 @@ from fold_jax.cli.options import Call
 from fold_jax.errors import FoldJaxError
 
 VERBS = {
-    "predict": "the SCOPe fold of each sequence in a FASTA file",
+    "predict": "the domains of each sequence in a FASTA file, and their SCOPe folds",
     "search": "each sequence's best templates in a library",
     "embed": "one vector for each sequence, as HDF5",
     "index": "a template library from labelled sequences",

@@ -1,17 +1,11 @@
-"""The flags and the output that several verbs share."""
+"""The flags that several verbs share."""
 
-import contextlib
 import dataclasses
-import sys
-from collections.abc import Iterator
-from pathlib import Path
-from typing import TextIO
+from typing import Any
 
 from absl import flags
 
 import fold_jax
-from fold_jax.errors import FoldJaxError
-from fold_jax.io.files import atomic
 
 PRECISIONS = ["auto", "float32", "bfloat16", "float16"]
 
@@ -28,25 +22,14 @@ class Call:
         """The model that `define_model`'s flags name."""
         return fold_jax.Model(self.flags.model, esm=self.flags.esm, precision=self.flags.precision)
 
+    def with_model(self) -> dict[str, Any]:
+        """The flags as a verb's keyword arguments, with the model opened."""
+        given = {name: self.flags[name].value for name in self.flags if name not in ("esm", "precision")}
+        return given | {"model": self.model()}
+
     def config_overrides(self) -> dict[str, str]:
         """The overrides that `define_config`'s flags give."""
         return self.overrides | ({"features.esm": self.flags.esm} if self.flags.esm else {})
-
-    def out(self, *inputs: str | None) -> str | None:
-        """`--out`, unless it would replace one of the `inputs`."""
-        out = self.flags.out
-        if out and any(name and Path(name).resolve() == Path(out).resolve() for name in inputs):
-            raise FoldJaxError(f"{out}: is an input too; give --out another name")
-        return out
-
-    @contextlib.contextmanager
-    def output(self, *inputs: str | None) -> Iterator[TextIO]:
-        """`--out`, which appears only on success, or else standard output."""
-        if out := self.out(*inputs):
-            with atomic(out) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-                yield file
-        else:
-            yield sys.stdout
 
 
 def _define_esm(values: flags.FlagValues) -> None:
@@ -80,7 +63,12 @@ def define_config(values: flags.FlagValues, default: str | None) -> None:
 
 def define_out(values: flags.FlagValues) -> None:
     """`--out` for a verb that prints."""
-    flags.DEFINE_string("out", None, "write to this file instead of standard output", values)
+    flags.DEFINE_string("out", "-", "the file to write; - is standard output", values)
+
+
+def define_shard(values: flags.FlagValues) -> None:
+    """`--shard`."""
+    flags.DEFINE_string("shard", "1/1", "i/n does the i-th of n parts of the input, counted from 1", values)
 
 
 def define_names(values: flags.FlagValues) -> None:

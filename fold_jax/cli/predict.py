@@ -1,6 +1,7 @@
 """fold-jax predict IN.fa [flags]
 
-Prints the fold of each sequence. IN.fa may be gzipped, or `-` for standard input.
+Prints each domain of each sequence, with its fold. IN.fa may be gzipped, or `-` for standard input.
+The same command goes on where an interrupted run stopped.
 """
 
 from absl import flags
@@ -12,17 +13,14 @@ OPERANDS = 1
 
 
 def define(values: flags.FlagValues) -> None:
-    options.define_model(values)
-    flags.DEFINE_bool("whole_chain", False, "treat each record as one domain (this release always does)", values)
+    flags.DEFINE_bool("whole_chain", False, "treat each record as one domain", values)
+    flags.DEFINE_string("report", None, "also write this HTML page", values)
+    flags.DEFINE_string("library", None, "take labels from this library instead of SCOPe", values)
     options.define_names(values)
     options.define_out(values)
+    options.define_shard(values)
+    options.define_model(values)
 
 
 def run(call: options.Call) -> None:
-    from fold_jax.io.tables import write_table
-
-    with call.output(*call.operands, call.flags.names) as out:
-        rows = fold_jax.predict(
-            call.operands[0], model=call.model(), whole_chain=call.flags.whole_chain, names=call.flags.names
-        )
-        write_table(out, fold_jax.Prediction, rows)
+    fold_jax.predict(call.operands[0], **call.with_model())

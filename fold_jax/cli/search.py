@@ -17,14 +17,8 @@ def define(values: flags.FlagValues) -> None:
     options.define_model(values)
     options.define_names(values)
     options.define_out(values)
+    options.define_shard(values)
 
 
 def run(call: options.Call) -> None:
-    from fold_jax.io.tables import write_table
-
-    given = call.flags
-    with call.output(*call.operands, given.library, given.names) as out:
-        hits = fold_jax.search(
-            call.operands[0], given.library, top_k=given.top_k, model=call.model(), names=given.names
-        )
-        write_table(out, fold_jax.Hit, hits)
+    fold_jax.search(call.operands[0], **call.with_model())

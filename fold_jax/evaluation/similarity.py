@@ -1,5 +1,6 @@
 """Finds domains that resemble a test set, by the papers' recipe: MMseqs2, BLAST+ and CD-HIT-2D."""
 
+import collections
 import contextlib
 import os
 import shutil
@@ -18,6 +19,7 @@ _PACKAGES = {
     "cd-hit-2d": "cd-hit",
 }
 _E_VALUE = "1e-4"
+_WORD = 12
 _THREADS = str(os.cpu_count())
 
 
@@ -84,6 +86,28 @@ def cd_hit_matches(queries: Sequence[str], targets: Sequence[str]) -> set[int]:
         )
         novel = {int(line[2:]) for line in (folder / "novel").read_text().splitlines() if line.startswith(">")}
     return set(range(len(queries))) - novel
+
+
+def twins(queries: Sequence[str], targets: Sequence[str]) -> list[list[int]]:
+    """For each query, the targets that are the same protein, as another release of SCOP may trim or mutate it.
+
+    They share a fifth of the query's words of 12 residues, as sequences of about 88% identity do.
+    """
+
+    def words(sequence: str) -> set[str]:
+        return {sequence[start : start + _WORD] for start in range(max(1, len(sequence) - _WORD + 1))}
+
+    owners = collections.defaultdict(list)
+    for query, sequence in enumerate(queries):
+        for word in words(sequence):
+            owners[word].append(query)
+    found: list[list[int]] = [[] for _ in queries]
+    for target, sequence in enumerate(targets):
+        shared = collections.Counter(query for word in words(sequence) for query in owners.get(word, ()))
+        for query, count in shared.items():
+            if count >= (len(queries[query]) - _WORD) / 5:
+                found[query].append(target)
+    return found
 
 
 def similar_to_test(sequences: Sequence[str], test: Sequence[str]) -> set[int]:

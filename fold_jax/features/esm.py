@@ -65,10 +65,11 @@ class Block(nn.Module):
     def _attend_in_turns(self, *arrays: jax.Array) -> jax.Array:
         count, length, _ = arrays[0].shape
         group = max(n for n in range(1, count + 1) if count % n == 0 and n <= max(1, self.max_logits // length**2))
+        run = functools.partial(attend, dtype=self.dtype)
         if group == count:
-            return attend(*arrays, dtype=self.dtype)
+            return run(*arrays)
         turns = [array.reshape(-1, group, *array.shape[1:]) for array in arrays]
-        return jax.lax.map(lambda turn: attend(*turn, dtype=self.dtype), turns)
+        return jax.lax.map(lambda turn: run(*turn), turns)
 
     @nn.compact
     def __call__(self, states: jax.Array, lengths: jax.Array) -> jax.Array:
@@ -103,15 +104,21 @@ def _apply(block: Block, params: Any, states: jax.Array, lengths: jax.Array) -> 
     return block.apply({"params": params}, states, lengths)
 
 
-@jax.jit
-def _standardize(states: jax.Array) -> jax.Array:
-    return jax.nn.standardize(states, epsilon=_EPSILON, algorithm="stable").astype(jnp.float16)
+@functools.partial(jax.jit, static_argnums=2)
+def _average_runs(states: jax.Array, lengths: jax.Array, stride: int) -> jax.Array:
+    """Residues at zero mean and unit variance, and of those the float16 mean of each `stride`."""
+    batch, length, width = states.shape
+    centred = states[:, 1:] - states[:, 1:].mean(-1, keepdims=True)  # past the start token
+    residues = jnp.pad(jax.nn.standardize(centred, epsilon=_EPSILON), ((0, 0), (0, (1 - length) % stride), (0, 0)))
+    real = (jnp.arange(residues.shape[1]) < lengths[:, None] - 2).reshape(batch, -1, stride, 1)
+    totals = jnp.where(real, residues.reshape(batch, -1, stride, width), 0).sum(2)
+    return (totals / jnp.maximum(real.sum(2), 1)).astype(jnp.float16)
 
 
 def residue_vectors(
-    block: Block, layers: Sequence[int], weights: Any, tokens: jax.Array, lengths: jax.Array
+    block: Block, layers: Sequence[int], stride: int, weights: Any, tokens: jax.Array, lengths: jax.Array
 ) -> list[jax.Array]:
-    """For each of `layers` (from 1), that block's output at zero mean and unit variance, in float16.
+    """For each of `layers` (from 1), that block's output as [batch, position, channel], a position to a `stride`.
 
     One compiled block serves every layer. A scan would too, but it copies each layer's weights.
     """
@@ -120,5 +127,5 @@ def residue_vectors(
     for layer, params in enumerate(weights["blocks"][: max(layers)], 1):
         states = _apply(block, params, states, lengths)
         if layer in layers:
-            outputs[layer] = _standardize(states)
+            outputs[layer] = _average_runs(states, lengths, stride)
     return [outputs[layer] for layer in layers]

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -26,28 +26,21 @@ class FeatureConfig:
     stride: int = 1  # residues that are averaged into one position
 
     def __post_init__(self) -> None:
-        if self.stride < 1 or len(set(self.layers)) < len(self.layers):
-            raise ValueError("needs a stride of at least 1, and no layer twice")
+        if not 1 <= self.stride <= _MIN_OVERLAP or len(set(self.layers)) < len(self.layers):
+            raise ValueError(f"needs a stride of 1 to {_MIN_OVERLAP}, and no layer twice")
 
 
-def average_runs(features: np.ndarray, stride: int) -> np.ndarray:
-    """The float16 mean of each `stride` rows of [length, channel], and of the fewer that may be left."""
-    if stride == 1:
-        return features
-    whole = len(features) // stride * stride
-    runs = [features[:whole].reshape(-1, stride, features.shape[1]), features[None, whole:]]
-    return np.concatenate([run.astype(np.float32).mean(1) for run in runs if run.size]).astype(np.float16)
-
-
-def windows(length: int) -> list[tuple[slice, slice]]:
+def windows(length: int, stride: int = 1) -> list[tuple[slice, slice]]:
     """The fewest equal windows that fit ESM-2's context and overlap, each with the part that it supplies.
 
-    Neighbours meet in the middle of their overlap, so every residue is seen with context on both sides.
+    Both count positions of `stride` residues. Neighbours meet in the middle of their overlap, so every
+    residue is seen with context on both sides.
     """
-    count = max(1, math.ceil((length - _MIN_OVERLAP) / (esm.CONTEXT - _MIN_OVERLAP)))
-    size = math.ceil((length + (count - 1) * _MIN_OVERLAP) / count)
-    starts = [window * (length - size) // max(1, count - 1) for window in range(count)]
-    cuts = [0, *((before + size + after) // 2 for before, after in itertools.pairwise(starts)), length]
+    positions, context, overlap = math.ceil(length / stride), esm.CONTEXT // stride, _MIN_OVERLAP // stride
+    count = 1 if length <= esm.CONTEXT else math.ceil((positions - overlap) / (context - overlap))
+    size = math.ceil((positions + (count - 1) * overlap) / count)
+    starts = [window * (positions - size) // max(1, count - 1) for window in range(count)]
+    cuts = [0, *((before + size + after) // 2 for before, after in itertools.pairwise(starts)), positions]
     return [(slice(start, start + size), slice(cuts[i], cuts[i + 1])) for i, start in enumerate(starts)]
 
 
@@ -59,7 +52,7 @@ class Extractor:
         self.layers, self.stride = config.layers, config.stride
         if not self.layers or not all(1 <= layer <= self.weights.depth for layer in self.layers):
             raise FoldJaxError(f"{config.esm} has layers 1 to {self.weights.depth}, not {self.layers}")
-        self._block = esm.Block(self.weights.heads, hardware.choose_precision(precision), hardware.shapes().max_logits)
+        self._dtype = hardware.choose_precision(precision)
 
     @property
     def key(self) -> str:
@@ -68,25 +61,26 @@ class Extractor:
 
     @functools.cached_property
     def _replicas(self) -> hardware.Replicas:
-        return hardware.Replicas(self.weights.load(max(self.layers), self._block.dtype))
+        return hardware.Replicas(self.weights.load(max(self.layers), self._dtype))
 
-    def __call__(self, sequences: Sequence[str], advance: Callable[[int], object] = int) -> list[batching.Features]:
-        """For each sequence, a float16 [position, channel] of each layer. `advance` is told of finished residues."""
-        shapes = [(len(self.layers), len(sequence), self.weights.width) for sequence in sequences]
+    @hardware.shrinking
+    def __call__(self, sequences: Sequence[str]) -> list[batching.Features]:
+        """For each sequence, a float16 [position, channel] of each layer."""
+        stride, sizes = self.stride, hardware.shapes()
+        shapes = [(len(self.layers), math.ceil(len(text) / stride), self.weights.width) for text in sequences]
         features = [tuple(np.empty(shape, np.float16)) for shape in shapes]
-        pieces = [(index, *window) for index, sequence in enumerate(sequences) for window in windows(len(sequence))]
-        tokens = [esm.tokenize(sequences[index][seen]) for index, seen, _ in pieces]
-        sizes = hardware.shapes()
+        pieces = [(index, *window) for index, text in enumerate(sequences) for window in windows(len(text), stride)]
+        tokens = [esm.tokenize(sequences[index][seen.start * stride : seen.stop * stride]) for index, seen, _ in pieces]
         jobs = (
             (batch, batching.pad([(tokens[i],) for i in batch.indices], batch.rows, batch.length))
-            for batch in batching.batches_by_size(list(map(len, tokens)), sizes.positions, sizes.per_octave)
+            for batch in batching.batches_by_size(list(map(len, tokens)), sizes.positions, sizes.per_octave, sizes.full)
         )
-        run = functools.partial(esm.residue_vectors, self._block, self.layers)
-        for batch, outputs in self._replicas.map(run, jobs):
+        block = esm.Block(self.weights.heads, self._dtype, sizes.max_logits)
+        for batch, outputs in self._replicas.map(
+            functools.partial(esm.residue_vectors, block, self.layers, stride), jobs
+        ):
             for row, piece in enumerate(batch.indices):
                 index, seen, kept = pieces[piece]
-                shift = 1 - seen.start  # past the start token
                 for part, output in zip(features[index], outputs, strict=True):
-                    part[kept] = output[row, kept.start + shift : kept.stop + shift]
-                advance(kept.stop - kept.start)
-        return [tuple(average_runs(part, self.stride) for part in parts) for parts in features]
+                    part[kept] = output[row, kept.start - seen.start : kept.stop - seen.start]
+        return features

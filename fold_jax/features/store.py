@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fold_jax import batching
+from fold_jax import batching, hardware
 from fold_jax.errors import FoldJaxError
 from fold_jax.features.extractor import Extractor
 from fold_jax.io.cache import cache_folder
@@ -87,13 +87,12 @@ class FeatureStore:
         """Computes what is missing, and says for how many sequences."""
         stored = set.intersection(*(set(self._spans(view)) for view in self._views))
         missing = [sequence for sequence in dict.fromkeys(sequences) if digest(sequence) not in stored]
-        lengths = list(map(len, missing))
-        with progress_bar("ESM-2", sum(lengths), "residues") as bar:
-            for chunk in batching.chunks_by_size(lengths):
-                todo = [missing[i] for i in chunk]
-                features = dict(zip(map(digest, todo), self._extractor(todo, bar.update), strict=True))
+        with progress_bar("ESM-2", sum(map(len, missing)), "residues") as bar:
+            for chunk in batching.chunks_by_size(sorted(missing, key=len, reverse=True), len, hardware.shapes().chunk):
+                features = dict(zip(map(digest, chunk), self._extractor(chunk), strict=True))
                 for layer, view in enumerate(self._views):
                     self._append(view, {key: parts[layer] for key, parts in features.items()})
+                bar.update(sum(map(len, chunk)))
         return len(missing)
 
     def read(self, sequences: Sequence[str]) -> list[batching.Features]:

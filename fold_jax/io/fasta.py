@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from fold_jax.errors import FoldJaxError
-from fold_jax.io.files import PathLike, atomic, read_lines
+from fold_jax.io.files import PathLike, read_lines, text_output
 
 MAX_LENGTH = 40_000
 _NUCLEIC = "looks like DNA or RNA, not protein"
@@ -27,13 +27,19 @@ class Record:
         """Why the sequence cannot be embedded, if so."""
         if not self.sequence:
             return "empty sequence"
+        if _is_nucleic(self.sequence):
+            return _NUCLEIC
         if len(self.sequence) > MAX_LENGTH:
             return f"{len(self.sequence):,} residues, over the limit of {MAX_LENGTH:,}"
         if odd := re.search("[^A-Z]", self.sequence):
             return f"{odd[0]!r} at position {odd.start() + 1} is not an amino acid"
-        if re.fullmatch("[ACGTUN]{20,}", self.sequence) and len(set(self.sequence)) > 3:
-            return _NUCLEIC
         return None
+
+
+def _is_nucleic(sequence: str) -> bool:
+    """All four bases and little else. Silks and other repeats of A, G and T lack the C."""
+    a, c, g, t, u, n = map(sequence.count, "ACGTUN")
+    return len(sequence) >= 20 and min(a, c, g, t + u) > 0 and a + c + g + t + u + n >= 0.95 * len(sequence)
 
 
 def digest(sequence: str) -> str:
@@ -69,19 +75,25 @@ def _parse(path: PathLike) -> Iterator[Record]:
         yield Record(header[0], clean("".join(lines)), *header[1:])
 
 
+def _checked(path: PathLike) -> Iterator[Record]:
+    present, protein = False, False
+    for record in _parse(path):
+        present, protein = True, protein or not _is_nucleic(record.sequence)
+        yield record
+    if not present:
+        raise FoldJaxError(f"{path}: holds no FASTA records")
+    if not protein:
+        raise FoldJaxError(f"{path}: {_NUCLEIC}; translate it first")
+
+
 def read_fasta(path: PathLike) -> list[Record]:
     """Every record of the file, in order, those with a `problem` too."""
-    records = list(_parse(path))
-    if not records:
-        raise FoldJaxError(f"{path}: holds no FASTA records")
-    if all(record.problem == _NUCLEIC for record in records):
-        raise FoldJaxError(f"{path}: {_NUCLEIC}; translate it first")
-    return records
+    return list(_checked(path))
 
 
 def write_fasta(path: PathLike, records: Iterable[Record]) -> None:
     """One line a sequence."""
-    with atomic(path) as partial, partial.open("w", encoding="utf-8") as out:
+    with text_output(path) as out:
         for record in records:
             out.write(f">{record.id} {record.description}".rstrip() + f"\n{record.sequence}\n")
 
@@ -89,19 +101,18 @@ def write_fasta(path: PathLike, records: Iterable[Record]) -> None:
 Sequences = PathLike | Mapping[str, str] | Iterable[str]
 
 
-def as_records(sequences: Sequences) -> list[Record]:
-    """The records of a FASTA file, of a mapping from id to sequence, or of sequences numbered from 1."""
+def records_of(sequences: Sequences) -> Iterator[Record]:
+    """Streams the records of a FASTA file, of a mapping from id to sequence, or of sequences numbered from 1."""
     if isinstance(sequences, str | os.PathLike):
-        return read_fasta(sequences)
+        return _checked(sequences)
     named = sequences.items() if isinstance(sequences, Mapping) else enumerate(sequences, 1)
-    return [Record(str(name), clean(str(sequence))) for name, sequence in named]
+    return (Record(str(name), clean(str(sequence))) for name, sequence in named)
 
 
-def as_usable_records(sequences: Sequences) -> list[Record]:
-    """As `as_records`, for outputs that have no way to mark a record as skipped."""
-    records = as_records(sequences)
+def usable_records(sequences: Sequences) -> Iterator[Record]:
+    """As `records_of`, for outputs that have no way to mark a record as skipped."""
     source = f"{sequences}: " if isinstance(sequences, str | os.PathLike) else ""
-    for record in records:
+    for record in records_of(sequences):
         if problem := record.problem:
             raise FoldJaxError(f"{source}record {record.id}: {problem}")
-    return records
+        yield record

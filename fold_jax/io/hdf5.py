@@ -3,7 +3,7 @@
 import collections
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import h5py
 import numpy as np
@@ -24,7 +24,9 @@ def dataset_names(ids: Sequence[str]) -> Iterator[str]:
         yield name
 
 
-def write_embeddings(path: PathLike, ids: Sequence[str], vectors: np.ndarray, attributes: Mapping[str, str]) -> None:
+def write_embeddings(
+    path: PathLike, ids: Sequence[str], vectors: Iterable[np.ndarray], attributes: Mapping[str, str]
+) -> None:
     """Keeps the records' order. A dataset that is not named by its id has it in `original_id`."""
     with h5py.File(path, "w", track_order=True) as file:
         file.attrs.update(attributes)

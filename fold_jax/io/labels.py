@@ -1,5 +1,6 @@
-"""Structural labels: `class.fold.superfamily.family`, as the second word of a FASTA header."""
+"""Structural labels: `class.fold.superfamily.family`, as the second word of a FASTA header or in a table."""
 
+import csv
 import dataclasses
 import re
 from collections.abc import Sequence
@@ -7,11 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from fold_jax.errors import FoldJaxError
-from fold_jax.io.fasta import Record, as_usable_records
-from fold_jax.io.files import PathLike
+from fold_jax.io.fasta import Record, usable_records
+from fold_jax.io.files import PathLike, read_lines
 
 DEPTH = {"fold": 2, "superfamily": 3, "family": 4}
 _CODE = re.compile(r"([a-zA-Z]|\d+)([._]\d+){1,3}")
+_CATH = re.compile(r"\d\.\d{2,3}(\.\d+)+")  # its architectures are numbered from 10
+_HEADINGS = ("label", "sccs")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,14 +41,68 @@ def group_numbers(labels: Sequence[str], level: str) -> np.ndarray:
     return np.unique([ancestor(label, level) for label in labels], return_inverse=True)[1]
 
 
+def guess_fold_depth(labels: Sequence[str]) -> int:
+    """How many levels of a label name its fold: 3 in CATH, 2 in SCOP, and otherwise 0 for the whole label."""
+    return 3 if all(map(_CATH.fullmatch, labels)) else DEPTH["fold"] if all(map(_CODE.fullmatch, labels)) else 0
+
+
+def fold_and_superfamily(label: str, fold_depth: int) -> tuple[str, str]:
+    """The superfamily is the level below the fold, and empty if the label has none."""
+    levels = label.split(".")
+    if not 0 < fold_depth < len(levels):
+        return label, ""
+    return ".".join(levels[:fold_depth]), ".".join(levels[: fold_depth + 1])
+
+
+def _as_code(word: str) -> str:
+    return word.lower().replace("_", ".") if _CODE.fullmatch(word) else word
+
+
 def read_domains(path: PathLike, hierarchy: bool = True) -> list[Domain]:
     """Reads `>id a.1.1.2 ...` or LINDAHL's `>id 4_2_1_3`. Without `hierarchy`, any word is a label."""
     domains = []
-    for record in as_usable_records(path):
+    for record in usable_records(path):
         word = next(iter(record.description.split()), "")
-        label = word.lower().replace("_", ".") if _CODE.fullmatch(word) else word
+        label = _as_code(word)
         if not label or (hierarchy and not (_CODE.fullmatch(label) and label.count(".") == 3)):
             found = repr(word) if word else "nothing"
             raise FoldJaxError(f"{path}: record {record.id}: needs a label like a.1.1.2 after its id, but has {found}")
         domains.append(Domain(record.id, record.sequence, label))
     return domains
+
+
+def _label_rows(table: PathLike, ids: set[str]) -> list[tuple[int, list[str]]]:
+    """Numbered rows, split at the separator that finds the most of the ids."""
+    lines = list(read_lines(table, strip="\n "))
+
+    def split(separator: str) -> list[tuple[int, list[str]]]:
+        rows = ((n, next(csv.reader([line], delimiter=separator, skipinitialspace=True))) for n, line in lines)
+        return [(number, [cell.strip() for cell in cells]) for number, cells in rows]
+
+    try:
+        return max(map(split, "\t,; "), key=lambda rows: sum(not ids.isdisjoint(cells) for _, cells in rows))
+    except csv.Error as error:
+        raise FoldJaxError(f"{table}: not a TSV or CSV table: {error}") from error
+
+
+def read_with_table(path: PathLike, table: PathLike) -> list[Domain]:
+    """Labels a FASTA file from a table of id and label. In a wider table, a header names the `label` column."""
+    records = list(usable_records(path))
+    ids, column = {record.id for record in records}, None
+    labels: dict[str, str] = {}
+    for number, cells in _label_rows(table, ids):
+        name = next((cell for cell in cells if cell in ids), None)
+        if name is None:  # a title, the header, or a domain that is not in the FASTA file
+            headings = [i for i, cell in enumerate(cells) if cell.lower() in _HEADINGS]
+            column = headings[0] if headings and column is None and sum(map(bool, cells)) > 1 else column
+            continue
+        cells = [cell for cell in (cells if column is None else [name, *cells[column : column + 1]]) if cell]
+        cells.remove(name)
+        if len(cells) > 1:
+            raise FoldJaxError(f"{table}: line {number}: more cells than id and label, and no column is headed `label`")
+        if cells and labels.setdefault(name, _as_code(cells[0])) != _as_code(cells[0]):
+            raise FoldJaxError(f"{table}: line {number}: a second label for {name}")
+    for record in records:
+        if record.id not in labels:
+            raise FoldJaxError(f"{table}: no label for record {record.id} of {path}")
+    return [Domain(record.id, record.sequence, labels[record.id]) for record in records]

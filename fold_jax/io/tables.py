@@ -1,26 +1,40 @@
 """Tab-separated tables: those that we write, and lists of ids and of pair scores that users bring."""
 
+import contextlib
 import csv
 import dataclasses
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
 from fold_jax.errors import FoldJaxError
-from fold_jax.io.files import PathLike, read_lines
+from fold_jax.io.files import PathLike, read_lines, text_output
 
 
-def write_table(out: TextIO, row_type: Any, rows: Iterable[Any]) -> None:
-    """Writes dataclass rows under a header of their field names. None is an empty cell."""
+@contextlib.contextmanager
+def rows_to(path: PathLike | None, row_type: Any) -> Iterator[tuple[Callable[[Iterable[Any]], None], list | None]]:
+    """Gives a function that adds dataclass rows to a table, and if there is no `path`, the list that they go to.
+
+    None is an empty cell.
+    """
+    if path is None:
+        collected: list = []
+        yield collected.extend, collected
+        return
     columns = [field.name for field in dataclasses.fields(row_type)]
-    writer = csv.writer(out, delimiter="\t", lineterminator="\n")
-    writer.writerow(columns)
-    for row in rows:
-        cells = (getattr(row, column) for column in columns)
-        writer.writerow(f"{cell:.4f}" if isinstance(cell, float) else cell for cell in cells)
+    with text_output(path) as out:
+        writer = csv.writer(out, delimiter="\t", lineterminator="\n")
+        writer.writerow(columns)
+
+        def add(rows: Iterable[Any]) -> None:
+            for row in rows:
+                cells = (getattr(row, column) for column in columns)
+                writer.writerow(f"{cell:.4f}" if isinstance(cell, float) else cell for cell in cells)
+
+        yield add, None
 
 
 def read_rows(path: PathLike) -> Iterator[tuple[int, list[str]]]:

@@ -1,7 +1,7 @@
 """Runs a trained encoder over many sequences, in length-sorted batches, on every local device."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
@@ -11,8 +11,6 @@ from fold_jax import batching, hardware
 from fold_jax.models.encoder import Encoder, EncoderConfig
 from fold_jax.models.shortcut import with_shortcut
 from fold_jax.numerics import unit
-
-_POSITIONS = 16_384  # enough rows for the recurrent product to be bound by arithmetic, not by its weights
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -32,11 +30,20 @@ class Embedder:
         self.dim = config.dim + (variables["shortcut"]["kernel"].shape[1] if "shortcut" in variables else 0)
         self._replicas = hardware.Replicas(variables)
 
+    def _batches(self, lengths: list[int]) -> Iterator[batching.Batch]:
+        """A small network's batches are all full, which costs little and makes a row the same to the bit in any batch.
+
+        A large recurrent product needs many rows to be bound by arithmetic, and not by reading its weights.
+        """
+        sizes, large = hardware.shapes(), self._encoder.config.units > 256
+        return batching.batches_by_size(lengths, sizes.positions * (16 if large else 1), 2, sizes.full or not large)
+
+    @hardware.shrinking
     def __call__(self, features: Sequence[batching.Features]) -> np.ndarray:
         """Unit vectors, [sequence, dim]."""
         jobs = (
             (batch.indices, batching.pad([features[i] for i in batch.indices], batch.rows, batch.length))
-            for batch in batching.batches_by_size([len(parts[0]) for parts in features], _POSITIONS, per_octave=2)
+            for batch in self._batches([len(parts[0]) for parts in features])
         )
         vectors = np.empty((len(features), self.dim), np.float32)
         for indices, batch in self._replicas.map(functools.partial(unit_embeddings, self._encoder), jobs):

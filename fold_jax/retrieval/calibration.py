@@ -1,6 +1,7 @@
 """From a query's best template to the probability that its fold is the query's."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from fold_jax.retrieval.search import Points, nearest
 
 CONFIDENT = 0.9  # the probability from which a call is `confident`
 _FEWEST = 5  # right and wrong calls to fit on
+_QUERIES = 32  # always searched together, so that a call does not depend on how many others are made
 
 
 class Calls(NamedTuple):
@@ -19,31 +21,58 @@ class Calls(NamedTuple):
     rival: np.ndarray
 
 
+def best_template(queries: Points, templates: Points) -> tuple[np.ndarray, np.ndarray]:
+    """Each query's best template and its score, which is -1 if none is left."""
+    scores, positions = nearest(queries, templates, 1, _QUERIES)
+    return positions[:, 0], np.maximum(scores[:, 0], -1)
+
+
+def best_outside(queries: Points, own: np.ndarray, templates: Points, folds: np.ndarray) -> np.ndarray:
+    """Each query's best score among the templates whose fold is not its `own`."""
+    return best_template(queries._replace(groups=own), templates._replace(groups=folds))[1]
+
+
 def call_folds(queries: Points, templates: Points, folds: np.ndarray) -> Calls:
     """`folds` numbers the templates' folds."""
-    scores, best = nearest(queries, templates, 1)
-    rivals, _ = nearest(queries._replace(groups=folds[best[:, 0]]), templates._replace(groups=folds), 1)
-    return Calls(best[:, 0], np.maximum(scores[:, 0], -1), np.maximum(rivals[:, 0], -1))
+    best, scores = best_template(queries, templates)
+    return Calls(best, scores, best_outside(queries, folds[best], templates, folds))
+
+
+def repetition(sequence: str) -> float:
+    """How far the variety of a sequence's residues, within windows of 40, falls below that of real domains."""
+    windows = np.array_split(np.frombuffer(sequence.encode(), np.uint8), max(1, len(sequence) // 40))
+    shares = [np.unique(window, return_counts=True)[1] / len(window) for window in windows]
+    return max(0.0, 2.2 + float(np.mean([share @ np.log(share) for share in shares])))
+
+
+def evidence(calls: Calls, sequences: Sequence[str]) -> np.ndarray:
+    """[call, field], for the fields of `Calibration`."""
+    columns = calls.score, calls.rival, np.log(list(map(len, sequences))), list(map(repetition, sequences))
+    return np.stack([*columns, np.ones(len(sequences))], axis=1)
 
 
 @dataclasses.dataclass(frozen=True)
 class Calibration:
-    """A logistic curve over a call's score and its rival's."""
+    """The weights of a logistic curve."""
 
     score: float
     rival: float
+    log_length: float
+    repetition: float
     intercept: float
 
-    def probability(self, calls: Calls) -> np.ndarray:
+    def probability(self, evidence: np.ndarray) -> np.ndarray:
         """The chance that each call is right."""
-        return 0.5 + 0.5 * np.tanh((self.score * calls.score + self.rival * calls.rival + self.intercept) / 2)
+        return 0.5 + 0.5 * np.tanh((evidence * dataclasses.astuple(self)).sum(1) / 2)
 
 
-def fit_calibration(calls: Calls, right: np.ndarray) -> Calibration | None:
+def fit_calibration(evidence: np.ndarray, right: np.ndarray, weights: np.ndarray) -> Calibration | None:
     """None if there are too few calls of either kind to learn from."""
     from sklearn.linear_model import LogisticRegression  # a second to import, and only training needs it
 
     if min(right.sum(), (~right).sum()) < _FEWEST:
         return None
-    fitted = LogisticRegression(C=100, max_iter=1000).fit(np.stack([calls.score, calls.rival], axis=1), right)
-    return Calibration(*map(float, fitted.coef_[0]), float(fitted.intercept_[0]))
+    fitted = LogisticRegression(C=100, max_iter=1000, fit_intercept=False).fit(
+        evidence, right, weights / weights.mean()
+    )
+    return Calibration(*fitted.coef_[0].tolist())

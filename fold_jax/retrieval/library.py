@@ -17,11 +17,16 @@ from fold_jax.retrieval.search import Points
 
 def quantize(vectors: np.ndarray) -> np.ndarray:
     """int8 vectors of the same directions, to a cosine of 0.999 or better. Only directions are ever used."""
-    return np.rint(vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True))).astype(np.int8)
+    return np.rint(vectors * (127 / np.abs(vectors).max(axis=-1, keepdims=True))).astype(np.int8)
 
 
 def write_library(
-    path: PathLike, points: Points, columns: Mapping[str, Sequence[str]], model: str, fingerprint: str
+    path: PathLike,
+    points: Points,
+    columns: Mapping[str, Sequence[str]],
+    model: str,
+    fingerprint: str,
+    fold_depth: int = 2,
 ) -> None:
     """Stores int8 vectors and any sketches, a text of each column for each, and which model made them."""
     tensors = {name: array for name, array in points._asdict().items() if array is not None}
@@ -29,8 +34,9 @@ def write_library(
         encoded = [text.encode() for text in texts]
         tensors[f"{name}.text"] = np.frombuffer(b"".join(encoded), np.uint8)
         tensors[f"{name}.offsets"] = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    metadata = stamp("library") | {"model": model, "fingerprint": fingerprint, "fold_depth": str(fold_depth)}
     # Not `save_file`, whose files only their owner can read.
-    Path(path).write_bytes(save(tensors, stamp("library") | {"model": model, "fingerprint": fingerprint}))
+    Path(path).write_bytes(save(tensors, metadata))
 
 
 def is_library(path: PathLike) -> bool:
@@ -53,7 +59,7 @@ class _Rows:
 
 
 class Library:
-    """An open library. Its columns are `label` and `digest`, and in a user's library `id` and `sequence` too."""
+    """An open library. It has `label` and `digest`, with a reference's `length` or else `id` and `sequence`."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = path
@@ -65,9 +71,12 @@ class Library:
             check_stamp(path, "library", metadata)
             self.model: str = metadata["model"]
             self.fingerprint: str = metadata["fingerprint"]
+            self.fold_depth = int(metadata["fold_depth"])
+            status = Path(path).stat()
+            self.identity = f"{Path(path).resolve()} {status.st_size} {status.st_mtime_ns}"  # changes with the file
             stored = ["vectors", *{"sketches"}.intersection(self._file.keys())]
             self.points = Points(*(_Rows(self._file.get_slice(name)) for name in stored))
-        except (OSError, KeyError, SafetensorError) as error:
+        except (OSError, KeyError, ValueError, SafetensorError) as error:
             raise FoldJaxError(f"{path}: not a fold_jax library, or a damaged one") from error
 
     def column(self, name: str, positions: Sequence[int] | np.ndarray | None = None) -> list[str]:

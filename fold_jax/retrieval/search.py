@@ -10,19 +10,20 @@ from fold_jax import batching
 from fold_jax.numerics import product, unit
 from fold_jax.retrieval.sketch import likeness_bonus
 
-_QUERIES, _TEMPLATES = 1024, 4096  # a block
+QUERY_BLOCK, _TEMPLATES = 1024, 4096
 
 
 class Points(NamedTuple):
     """Queries or templates, as arrays with a row for each, in memory or on disk.
 
     Their score is the cosine of the `vectors`, plus `likeness_bonus` if both have `sketches`. If both have
-    `groups`, a template of the query's own group is left out.
+    `groups`, a template of the query's own group is left out. So is one that is `hidden`.
     """
 
     vectors: Any
     sketches: Any = None
     groups: Any = None
+    hidden: Any = None
 
     def block(self, start: int, rows: int) -> "Points":
         """`rows` points from `start`, the last ones zeros if there are too few."""
@@ -36,26 +37,28 @@ def _fill(array: np.ndarray, rows: int) -> np.ndarray:
 @jax.jit
 def _improve(best: tuple, queries: Points, templates: Points, start: int, stop: int) -> tuple:
     """Merges the templates from `start` into the best (scores, positions) so far. Ties keep the earlier."""
-    scores = product("qd,td->qt", unit(queries.vectors), unit(templates.vectors.astype(jnp.float32)), "float32")
+    scores = product("qd,td->qt", unit(queries.vectors * 1.0), unit(templates.vectors * 1.0), "float32")  # from int8
     allowed = start + jnp.arange(_TEMPLATES) < stop
     if queries.sketches is not None and templates.sketches is not None:
         scores += likeness_bonus(queries.sketches, templates.sketches)
     if queries.groups is not None and templates.groups is not None:
         allowed &= queries.groups[:, None] != templates.groups
+    if templates.hidden is not None:
+        allowed &= ~templates.hidden
     top_k = best[0].shape[1]
     scores, positions = jax.lax.top_k(jnp.where(allowed, scores, -jnp.inf), min(top_k, _TEMPLATES))
     scores, chosen = jax.lax.top_k(jnp.concatenate([best[0], scores], axis=1), top_k)
     return scores, jnp.take_along_axis(jnp.concatenate([best[1], start + positions], axis=1), chosen, axis=1)
 
 
-def nearest(queries: Points, templates: Points, top_k: int) -> tuple[np.ndarray, np.ndarray]:
+def nearest(queries: Points, templates: Points, top_k: int, rows: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The scores and positions of each query's best templates, best first, as [query, rank].
 
-    Where too few templates are left, the scores are -inf.
+    Where too few templates are left, the scores are -inf. `rows` queries are searched together.
     """
     asked, stored = len(queries.vectors), len(templates.vectors)
     top_k = min(top_k, stored)
-    rows = min(_QUERIES, batching.bucket_length(asked or 1, per_octave=4))
+    rows = rows or min(QUERY_BLOCK, batching.bucket_length(asked or 1, per_octave=4))
     scores, positions = np.empty((asked, top_k), np.float32), np.empty((asked, top_k), np.int32)
     for first in range(0, asked, rows):
         nothing = np.full((rows, top_k), -np.inf, np.float32), np.zeros((rows, top_k), np.int32)

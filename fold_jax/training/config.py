@@ -70,6 +70,18 @@ class ShortcutConfig:
 
 
 @dataclasses.dataclass(frozen=True)
+class SplitterConfig:
+    """What splits chains into domains for `predict`. It is not in the paper."""
+
+    steps: int = 0  # 0 leaves it out, and every record is one domain
+    bonus: float = 2.0  # added to each domain's score: more splits more chains, and more single domains too
+
+    def __post_init__(self) -> None:
+        if self.steps < 0:
+            raise ValueError("steps must not be negative")
+
+
+@dataclasses.dataclass(frozen=True)
 class Config:
     """Everything that decides the model that `train` leaves."""
 
@@ -88,8 +100,11 @@ class Config:
     prototypes: PrototypeConfig = dataclasses.field(default_factory=PrototypeConfig)
     lmcl: LmclConfig = dataclasses.field(default_factory=LmclConfig)
     shortcut: ShortcutConfig = dataclasses.field(default_factory=ShortcutConfig)
+    splitter: SplitterConfig = dataclasses.field(default_factory=SplitterConfig)
 
     def __post_init__(self) -> None:
+        if self.splitter.steps and not (self.shortcut.dim and self.features.stride == 8):
+            raise ValueError("the splitter needs a shortcut and features.stride = 8; splitter.steps = 0 leaves it out")
         if min(self.checkpoint_every, self.validate_every) < 1 or min(self.seed, self.weight_decay) < 0:
             raise ValueError("checkpoint_every and validate_every must be positive; seed and weight_decay not negative")
 

@@ -18,7 +18,7 @@ def cosines(embeddings: jax.Array, prototypes: jax.Array) -> jax.Array:
 
 def normalized_softmax_loss(cosine: jax.Array, labels: jax.Array, scale: jax.typing.ArrayLike) -> jax.Array:
     """Equation 3, for [batch, fold] cosines."""
-    return softmax_loss(scale * cosine, labels)
+    return softmax_loss(cosine * scale, labels)
 
 
 def large_margin_cosine_loss(

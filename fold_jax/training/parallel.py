@@ -46,7 +46,7 @@ def _step(classifier: Classifier, state: State, batch: TrainingBatch, rates: Rat
 
     def share_of_loss(params: Any) -> tuple[jax.Array, tuple]:
         variables = {"params": params, "statistics": state["statistics"]}
-        (loss, guess), changed = classifier.apply(variables, batch, rates.scale, rates.margin, mutable="statistics")  # type: ignore[misc]
+        (loss, guess), changed = classifier.apply(variables, batch, rates.scale, rates.margin, mutable="statistics")
         # Sums over a common count, not means: devices hold unequal numbers of real rows.
         sums = {
             "loss": jnp.where(real, loss, 0).sum(),

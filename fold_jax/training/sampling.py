@@ -53,9 +53,7 @@ class Sampler:
         random = np.random.default_rng([*self._seed, epoch])
         weights = np.bincount(self._examples.superfamilies)[self._examples.superfamilies] ** -float(config.balance)
         # Systematic sampling: at equal weights, every example is drawn exactly once.
-        chosen = np.searchsorted(
-            np.cumsum(weights / weights.mean()), np.arange(count) + random.uniform(0.01, 0.99)
-        )
+        chosen = np.searchsorted(np.cumsum(weights / weights.mean()), np.arange(count) + random.uniform(0.01, 0.99))
         cut = (self._lengths[chosen] * random.uniform(0, config.crop, count)).astype(int)
         lengths = self._lengths[chosen] - cut
         rows = np.stack([chosen, random.integers(cut + 1), lengths, random.integers(2**32, size=count)], axis=1)

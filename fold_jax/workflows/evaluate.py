@@ -40,14 +40,15 @@ def evaluate(
     sides = [read_ids(half, positions) for half in halves or []]
     if halves and len(sides) != 2:
         raise FoldJaxError(f"halves needs two files, not {len(sides)}")
-    if halves and (shared := np.intersect1d(*sides)).size:
+    if halves and (shared := np.intersect1d(sides[0], sides[1])).size:
         raise FoldJaxError(f"{halves[0]} and {halves[1]} both list {ids[shared[0]]}")
 
     if model:
-        from fold_jax.workflows.model import as_model  # the other two sources need no JAX
+        from fold_jax.workflows.embed import embed  # the other two sources need no JAX
+        from fold_jax.workflows.model import as_model
 
         model = as_model(model)
-        score = cosine_scores(model.embed([domain.sequence for domain in domains]))
+        score = cosine_scores(embed([domain.sequence for domain in domains], model=model))
         source = f"model {model.name} on {model.card.features.esm}"
     elif scores:
         score, source = read_scores(scores, positions).__getitem__, f"scores {scores}"

@@ -1,11 +1,15 @@
-"""Turns a trained encoder into a model folder: weights, reference vectors and calibration."""
+"""Turns a trained encoder into a model folder: weights, reference vectors, splitter and calibration."""
 
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.numpy
 
+from fold_jax.evaluation.chains import Chain, joined, twins_of, with_flanks
+from fold_jax.evaluation.decoys import decoys
 from fold_jax.evaluation.ranking import cosine_scores, three_levels
 from fold_jax.features.esm_weights import REVISIONS
 from fold_jax.features.store import FeatureStore
@@ -14,37 +18,55 @@ from fold_jax.io.files import atomic
 from fold_jax.io.labels import group_numbers
 from fold_jax.models.embedder import Embedder
 from fold_jax.progress import say
-from fold_jax.retrieval.calibration import Calibration, Calls, call_folds, fit_calibration
+from fold_jax.retrieval.calibration import Calibration, call_folds, evidence, fit_calibration
 from fold_jax.retrieval.library import quantize, write_library
 from fold_jax.retrieval.search import Points
+from fold_jax.retrieval.segments import bin_templates
 from fold_jax.retrieval.sketch import sketch
+from fold_jax.retrieval.splitter_fit import KnownChain, fit_splitter
 from fold_jax.training.config import Config
 from fold_jax.workflows import model
 from fold_jax.workflows.dataset import Dataset
 
-_DECOY_SHARE = 4  # one shuffled sequence for this many validation domains
+# What probabilities assume of queries: the shares that are new to the reference at each level, and that have no fold.
+_NOVELTY = {"sequence": 0.65, "family": 0.2, "superfamily": 0.05, "fold": 0.05}
+_DECOYS = 0.05
+_JOINED = 1000  # domains that chains are made of, where the data has none
 
 
-def decoys(dataset: Dataset, seed: int) -> list[str]:
-    """Shuffled validation sequences, which have no fold."""
-    random = np.random.default_rng(seed)
-    return ["".join(random.permutation(list(domain.sequence))) for domain in dataset.valid[::_DECOY_SHARE]]
-
-
-def calibrate(dataset: Dataset, valid: Points, shuffled: Points, reference: Points) -> Calibration | None:
-    """Fits on decoys, and on each validation domain with itself, its family or its superfamily hidden."""
-    count = len(dataset.valid)
-    domains = dataset.valid + dataset.reference
-    labels = [domain.label for domain in domains]
-    folds = group_numbers(labels, "fold")
-    itself = np.unique([digest(domain.sequence) for domain in domains], return_inverse=True)[1]
-    calls, right = [call_folds(shuffled, reference, folds[count:])], [np.zeros(len(shuffled.vectors), bool)]
-    for groups in itself, group_numbers(labels, "family"), group_numbers(labels, "superfamily"):
-        calls.append(
-            call_folds(valid._replace(groups=groups[:count]), reference._replace(groups=groups[count:]), folds[count:])
+def calibrate(
+    dataset: Dataset, points: Callable[[list[str]], Points], reference: Points, seed: int
+) -> Calibration | None:
+    """Fits on decoys, and on each validation domain with itself, its family, its superfamily or its fold hidden."""
+    count, domains = len(dataset.valid), dataset.valid + dataset.reference
+    sequences, labels = [domain.sequence for domain in domains], [domain.label for domain in domains]
+    folds, valid, made_up = group_numbers(labels, "fold"), points(sequences[:count]), decoys(sequences[:count:2], seed)
+    calls = call_folds(points(made_up), reference, folds[count:])
+    cases = [(evidence(calls, made_up), np.zeros(len(made_up), bool), np.full(len(made_up), _DECOYS / len(made_up)))]
+    for level, share in _NOVELTY.items():
+        itself = np.unique(list(map(digest, sequences)), return_inverse=True)[1]
+        groups = itself if level == "sequence" else group_numbers(labels, level)
+        calls = call_folds(
+            valid._replace(groups=groups[:count]), reference._replace(groups=groups[count:]), folds[count:]
         )
-        right.append(folds[count:][calls[-1].template] == folds[:count])
-    return fit_calibration(Calls(*map(np.concatenate, zip(*calls, strict=True))), np.concatenate(right))
+        right = folds[count:][calls.template] == folds[:count]
+        cases.append((evidence(calls, sequences[:count]), right, np.full(count, share / count)))
+    return fit_calibration(*map(np.concatenate, zip(*cases, strict=True)))
+
+
+def known_chains(chains: list[Chain], dataset: Dataset, store: FeatureStore) -> list[KnownChain]:
+    """The chains with their features, and with their own domains hidden from the reference."""
+    features, hidden = store.read([chain.sequence for chain in chains]), twins_of(chains, dataset.reference)
+    return [
+        KnownChain(parts, len(c.sequence), c.spans, own) for c, parts, own in zip(chains, features, hidden, strict=True)
+    ]
+
+
+def splitter_lessons(dataset: Dataset, seed: int) -> list[Chain]:
+    """Chains of several domains, real ones if the data has any; single domains; and domains between flanks."""
+    some = dataset.train[:: 1 + len(dataset.train) // _JOINED]
+    singles = dataset.valid or some
+    return [*(dataset.chains or joined(some, seed)), *(Chain((d,)) for d in singles), *with_flanks(singles[::3], seed)]
 
 
 def export_model(
@@ -53,35 +75,60 @@ def export_model(
     """Everything in the folder is computed from the weights as they are stored, rounding included."""
     packed = model.pack_weights(variables)
     embedder = Embedder(config.encoder, model.unpack_weights(packed), config.precision)
+    vectors = quantize(embedder(store.read([domain.sequence for domain in dataset.reference])))
+    complete_model(folder, packed, vectors, config, dataset, store)
+
+
+def complete_model(
+    folder: Path, packed: bytes, vectors: np.ndarray, config: Config, dataset: Dataset, store: FeatureStore
+) -> None:
+    """Fits the calibration and the splitter to packed weights and their reference vectors, and writes the folder."""
+    variables = model.unpack_weights(packed)
+    embedder = Embedder(config.encoder, variables, config.precision)
+    sequences = [domain.sequence for domain in dataset.reference]
+    reference, lengths = Points(vectors, sketch(sequences)), np.array(list(map(len, sequences)))
 
     def points(sequences: list[str]) -> Points:
         return Points(embedder(store.read(sequences)), sketch(sequences))
 
-    reference = points([domain.sequence for domain in dataset.reference])
-    reference = reference._replace(vectors=quantize(reference.vectors))
-    calibration, figures = None, None
+    calibration, figures, splitter = None, None, None
     if dataset.valid:
         valid = points([domain.sequence for domain in dataset.valid])
         figures = three_levels(cosine_scores(valid.vectors), [domain.label for domain in dataset.valid])
-        calibration = calibrate(dataset, valid, points(decoys(dataset, config.seed)), reference)
+        calibration = calibrate(dataset, points, reference, config.seed)
     if calibration is None:
         say("Too few validation domains to calibrate on: this model gives no probabilities, and no confident calls")
+    if config.splitter.steps:
+        say("Fitting the splitter")
+        chains = known_chains(splitter_lessons(dataset, config.seed), dataset, store)
+        templates = bin_templates(vectors[:, config.encoder.dim :], lengths)
+        if weights := fit_splitter(chains, variables["shortcut"], templates, config.splitter, config.seed):
+            splitter = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in weights.items()})
 
     esm = config.features.esm
-    features = dataclasses.replace(config.features, esm=esm if esm in REVISIONS else str(Path(esm).resolve()))
-    provenance = {
-        "config": dataclasses.asdict(config),
-        "esm_revision": REVISIONS.get(esm),
-        "data": dataset.digests(),
-        "validation": figures,
-    }
-    card = model.Card(model.fingerprint(packed), features, store.folder.name, config.encoder, calibration, provenance)
+    card = model.Card(
+        model.fingerprint(packed),
+        dataclasses.replace(config.features, esm=esm if esm in REVISIONS else str(Path(esm).resolve())),
+        store.folder.name,
+        config.encoder,
+        calibration,
+        model.fingerprint(splitter) if splitter else None,
+        {
+            "config": dataclasses.asdict(config),
+            "esm_revision": REVISIONS.get(esm),
+            "data": dataset.digests(),
+            "validation": figures,
+        },
+    )
     columns = {
-        "label": [d.label for d in dataset.reference],
-        "digest": [digest(d.sequence) for d in dataset.reference],
+        "label": [domain.label for domain in dataset.reference],
+        "digest": list(map(digest, sequences)),
+        "length": list(map(str, lengths)),
     }
     with atomic(folder) as partial:
         partial.mkdir()
         (partial / model.WEIGHTS).write_bytes(packed)
+        if splitter:
+            (partial / model.SPLITTER).write_bytes(splitter)
         write_library(partial / model.REFERENCE, reference, columns, folder.parent.name, card.fingerprint)
         model.write_card(partial, card)

@@ -8,7 +8,7 @@ from ml_collections import ConfigDict
 from fold_jax import hardware
 from fold_jax.features.extractor import Extractor
 from fold_jax.features.store import FeatureStore
-from fold_jax.io.fasta import Sequences, as_usable_records
+from fold_jax.io.fasta import Sequences, usable_records
 from fold_jax.io.files import PathLike
 from fold_jax.training.config import load_config
 
@@ -22,7 +22,7 @@ def extract_features(
 ) -> int:
     """Stores the features that `config` trains on, and says how many sequences were not yet stored."""
     settings = load_config(config, overrides)
-    records = as_usable_records(sequences)
+    records = list(usable_records(sequences))
     hardware.use_compilation_cache()
     extractor = Extractor(settings.features, settings.precision)
     return FeatureStore(extractor, store).fill([record.sequence for record in records])

@@ -6,35 +6,71 @@ import numpy as np
 
 from fold_jax.errors import FoldJaxError
 from fold_jax.io.fasta import digest
-from fold_jax.io.files import PathLike, atomic
-from fold_jax.io.labels import Domain, read_domains
+from fold_jax.io.files import PathLike, atomic, protect_inputs
+from fold_jax.io.labels import Domain, guess_fold_depth, read_domains, read_with_table
 from fold_jax.retrieval.library import Library, is_library, quantize, write_library
 from fold_jax.retrieval.search import Points
+from fold_jax.retrieval.sketch import sketch
+from fold_jax.workflows.embed import embedded
+from fold_jax.workflows.jobs import Job
 from fold_jax.workflows.model import Model, as_model
 
-
-def _read(source: PathLike, out: PathLike) -> list[Domain]:
-    if Path(source).is_file() and is_library(source):
-        return list(map(Domain, *map(Library(source).column, ("id", "sequence", "label"))))
-    if Path(source).resolve() == Path(out).resolve():
-        raise FoldJaxError(f"{out}: is the input too; give the library another name")
-    return read_domains(source, hierarchy=False)
+_COLUMNS = ("id", "sequence", "label")
 
 
-def index(domains: PathLike, out: PathLike, *, model: Model | PathLike = "base") -> int:
-    """Writes a library of a labelled FASTA file, or of another library's sequences, and gives its size.
+def _templates(library: Library) -> list[Domain]:
+    return list(map(Domain, *map(library.column, _COLUMNS)))
 
-    Sequences that are in the model's own reference take their vectors from there.
+
+def _vectors(job: Job, templates: list[Domain], digests: list[str], model: Model, known: list[Library]) -> np.ndarray:
+    """Takes what it can from the `known` libraries, and embeds the rest."""
+    vectors, missing = np.empty((len(templates), model.embedder.dim), np.int8), np.ones(len(templates), bool)
+    for library in known:
+        places = {key: place for place, key in enumerate(library.column("digest"))}
+        found = np.array([places.get(key, -1) for key in digests])
+        vectors[found >= 0], missing[found >= 0] = library.points.vectors[:][found[found >= 0]], False
+    new = np.flatnonzero(missing)
+    for row, vector in zip(new, embedded(job, (templates[i].record for i in new), model), strict=True):
+        vectors[row] = quantize(vector)
+    return vectors
+
+
+def index(
+    domains: PathLike,
+    out: PathLike,
+    *,
+    labels: PathLike | None = None,
+    add: bool = False,
+    fold_depth: int | None = None,
+    model: Model | PathLike = "base",
+) -> int:
+    """Writes a library of a FASTA file, or of another library's sequences, and gives its size.
+
+    Labels are the headers' second words, or in the table `labels`. The first `fold_depth` dotted levels of one
+    name its fold: 2 for SCOP's codes and 3 for CATH's unless given, and 0, the whole label, for any others.
+    With `add`, the library at `out` is kept and grows; a template that it holds already is not held twice.
     """
-    templates = _read(domains, out)
-    model = as_model(model)
-    with atomic(out) as partial:
-        digests = [digest(template.sequence) for template in templates]
-        known = {key: position for position, key in enumerate(model.reference.column("digest"))}
-        positions = np.array([known.get(key, -1) for key in digests])
-        vectors = model.reference.points.vectors[:][positions]
-        new = np.flatnonzero(positions < 0)
-        vectors[new] = quantize(model.embed([templates[i].sequence for i in new]))
-        columns = {name: [getattr(template, name) for template in templates] for name in ("id", "sequence", "label")}
-        write_library(partial, Points(vectors), columns | {"digest": digests}, model.name, model.card.fingerprint)
+    if (fold_depth or 0) < 0:
+        raise FoldJaxError(f"fold_depth must be at least 0, not {fold_depth}")
+    model, before = as_model(model), None
+    known = [model.reference]
+    if Path(domains).is_file() and is_library(domains):
+        templates = _templates(before := Library(domains))
+        known += [before] if before.fingerprint == model.card.fingerprint else []
+    else:
+        protect_inputs([out], [domains, labels])
+        templates = read_with_table(domains, labels) if labels else read_domains(domains, hierarchy=False)
+    if add:
+        known.append(before := model.open_library(out))
+        held = _templates(before)
+        unique = set(held)
+        templates = held + [template for template in templates if template not in unique]
+    if fold_depth is None:
+        fold_depth = before.fold_depth if before else guess_fold_depth([template.label for template in templates])
+
+    with Job(out) as job, atomic(out) as partial:
+        columns = {name: [getattr(template, name) for template in templates] for name in _COLUMNS}
+        columns["digest"] = list(map(digest, columns["sequence"]))
+        points = Points(_vectors(job, templates, columns["digest"], model, known), sketch(columns["sequence"]))
+        write_library(partial, points, columns, model.name, model.card.fingerprint, fold_depth)
     return len(templates)

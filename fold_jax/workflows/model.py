@@ -1,4 +1,4 @@
-"""A trained model as a folder: `model.json`, `weights.safetensors` and `reference.safetensors`."""
+"""A trained model as a folder: `model.json`, and its weights, reference and splitter as safetensors."""
 
 import dataclasses
 import functools
@@ -14,19 +14,21 @@ import numpy as np
 import safetensors.numpy
 from flax import traverse_util
 
-from fold_jax import batching, hardware
+from fold_jax import hardware
 from fold_jax.errors import FoldJaxError
 from fold_jax.features.extractor import Extractor, FeatureConfig
 from fold_jax.io.files import PathLike
 from fold_jax.io.versions import check_stamp, stamp
 from fold_jax.models.embedder import Embedder
 from fold_jax.models.encoder import EncoderConfig
-from fold_jax.progress import progress_bar
 from fold_jax.retrieval.calibration import Calibration
 from fold_jax.retrieval.library import Library
+from fold_jax.retrieval.segments import bin_templates
+from fold_jax.retrieval.splitter import Splitter
 
 SHIPPED = Path(__file__).parents[1] / "pretrained"
 CARD, WEIGHTS, REFERENCE = "model.json", "weights.safetensors", "reference.safetensors"
+SPLITTER = "splitter.safetensors"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Card:
     extractor: str  # the key of the extractor that fed the model in training
     encoder: EncoderConfig
     calibration: Calibration | None
+    splitter: str | None  # the fingerprint of its weights, if the model splits chains
     provenance: dict[str, Any]  # for people: the config, the data's digests, validation figures
 
 
@@ -58,7 +61,7 @@ def pack_weights(variables: dict[str, Any]) -> bytes:
 
 
 def unpack_weights(packed: bytes) -> dict[str, Any]:
-    """The encoder's variables, in float32."""
+    """Nested variables, in float32."""
     flat = {name: array.astype(np.float32) for name, array in safetensors.numpy.load(packed).items()}
     return traverse_util.unflatten_dict(flat, sep="/")
 
@@ -92,13 +95,18 @@ class Model:
             fields = json.loads((self.folder / CARD).read_bytes())
             check_stamp(self.folder, "model", fields)
             self.card = msgspec.convert(fields, Card)
-            packed = (self.folder / WEIGHTS).read_bytes()
         except (OSError, ValueError, msgspec.ValidationError) as error:
             raise FoldJaxError(f"{self.folder}: the model is damaged: {error}") from error
-        if fingerprint(packed) != self.card.fingerprint:
-            raise FoldJaxError(f"{self.folder / WEIGHTS}: damaged, or not the weights that {CARD} describes")
-        self.embedder = Embedder(self.card.encoder, unpack_weights(packed), self._precision)
+        self._variables = self._read(WEIGHTS, self.card.fingerprint)
+        self.embedder = Embedder(self.card.encoder, self._variables, self._precision)
+        self.settings = f"{self.card} {self._precision}"  # all that decides its results
         self._features = dataclasses.replace(self.card.features, esm=str(esm or self.card.features.esm))
+
+    def _read(self, name: str, expected: str) -> dict[str, Any]:
+        path = self.folder / name
+        if not path.is_file() or fingerprint(packed := path.read_bytes()) != expected:
+            raise FoldJaxError(f"{path}: damaged, or not the weights that {CARD} describes")
+        return unpack_weights(packed)
 
     @functools.cached_property
     def extractor(self) -> Extractor:
@@ -115,6 +123,15 @@ class Model:
         """The labelled vectors that `predict` takes its folds from."""
         return self.open_library(self.folder / REFERENCE)
 
+    @functools.cached_property
+    def splitter(self) -> Splitter | None:
+        """What finds the domains of a chain, if the model was trained with one."""
+        if not self.card.splitter:
+            return None
+        vectors, lengths = self.reference.points.vectors[:], np.array(self.reference.column("length"), int)
+        templates = bin_templates(vectors[:, self.card.encoder.dim :], lengths)
+        return Splitter(self._read(SPLITTER, self.card.splitter), self._variables["shortcut"], templates)
+
     def open_library(self, path: PathLike) -> Library:
         """Opens a library if this model embedded it."""
         library = Library(path)
@@ -124,14 +141,8 @@ class Model:
         return library
 
     def embed(self, sequences: Sequence[str]) -> np.ndarray:
-        """Unit vectors, [sequence, dim], of clean sequences. One that repeats is computed once."""
-        distinct = {sequence: position for position, sequence in enumerate(dict.fromkeys(sequences))}
-        todo, lengths = list(distinct), list(map(len, distinct))
-        vectors = np.empty((len(todo), self.embedder.dim), np.float32)
-        with progress_bar("embedding", sum(lengths), "residues") as bar:
-            for chunk in batching.chunks_by_size(lengths):
-                vectors[chunk] = self.embedder(self.extractor([todo[i] for i in chunk], bar.update))
-        return vectors[[distinct[sequence] for sequence in sequences]]
+        """Unit vectors, [sequence, dim], of as many clean sequences as fit in memory with their features."""
+        return self.embedder(self.extractor(sequences))
 
 
 def as_model(model: Model | PathLike) -> Model:

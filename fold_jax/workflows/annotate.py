@@ -1,0 +1,76 @@
+"""From a chunk of chains to their domains, each with its nearest template and the chance that its fold is right."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fold_jax import batching
+from fold_jax.io.labels import fold_and_superfamily
+from fold_jax.retrieval.calibration import best_outside, best_template, call_folds, evidence
+from fold_jax.retrieval.library import Library
+from fold_jax.retrieval.search import Points
+from fold_jax.retrieval.sketch import sketch
+from fold_jax.workflows.model import Model
+
+
+class Annotation(NamedTuple):
+    """Residues `start` up to `stop`, from 0, and the label of their nearest template."""
+
+    start: int
+    stop: int
+    label: str
+    score: float
+    probability: float | None
+
+
+def fold_numbers(library: Library) -> np.ndarray:
+    """Numbers that are equal for the templates of one fold."""
+    folds = [fold_and_superfamily(label, library.fold_depth)[0] for label in library.column("label")]
+    return np.unique(folds, return_inverse=True)[1]
+
+
+class Annotator:
+    """Labels come from `library`, or from the model's reference. Chains are split by the reference either way."""
+
+    def __init__(self, model: Model, library: Library | None = None, whole_chain: bool = False) -> None:
+        self._model, self.library = model, library or model.reference
+        self._splitter = None if whole_chain else model.splitter
+        self._labels, self._folds = self.library.column("label"), fold_numbers(self.library)
+        self._reference_folds = fold_numbers(model.reference) if library else None
+
+    def _rivals_in_reference(self, queries: Points, chosen: np.ndarray, folds: np.ndarray) -> np.ndarray:
+        """A small library lacks the rivals that calibration counted on, so the reference's other folds stand in."""
+        reference = self._model.reference.points
+        templates = Points(np.concatenate([self.library.points.vectors[i : i + 1] for i in chosen.tolist()]))
+        return best_outside(queries, folds[best_template(templates, reference)[0]], reference, folds)
+
+    def __call__(
+        self, sequences: Sequence[str], features: Sequence[batching.Features], hidden: Sequence[int] | np.ndarray = ()
+    ) -> list[list[Annotation]]:
+        """Each chain's domains, in order. To measure accuracy, some reference domains can be `hidden`."""
+        stride, hidden = self._model.card.features.stride, np.asarray(hidden, int)
+        spans = [
+            (chain, start, stop)
+            for chain, (sequence, parts) in enumerate(zip(sequences, features, strict=True))
+            for start, stop in (
+                self._splitter(parts, len(sequence), hidden) if self._splitter else [(0, len(sequence))]
+            )
+        ]
+        pieces = [sequences[chain][start:stop] for chain, start, stop in spans]
+        cut = [tuple(part[start // stride : -(-stop // stride)] for part in features[c]) for c, start, stop in spans]
+        queries, templates = Points(self._model.embedder(cut), sketch(pieces)), self.library.points
+        calls = call_folds(
+            queries, templates._replace(hidden=np.isin(np.arange(len(self._labels)), hidden)), self._folds
+        )
+        if self._reference_folds is not None:
+            rivals = self._rivals_in_reference(queries, calls.template, self._reference_folds)
+            calls = calls._replace(rival=np.maximum(calls.rival, rivals))
+        calibration = self._model.card.calibration
+        chances = calibration.probability(evidence(calls, pieces)).tolist() if calibration else [None] * len(pieces)
+        found: list[list[Annotation]] = [[] for _ in sequences]
+        for (chain, start, stop), template, score, chance in zip(
+            spans, calls.template, calls.score, chances, strict=True
+        ):
+            found[chain].append(Annotation(start, stop, self._labels[template], float(score), chance))
+        return found
