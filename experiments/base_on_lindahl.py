@@ -3,8 +3,8 @@
 python experiments/base_on_lindahl.py --labels data/test.fa --halves data/half_a.txt,data/half_b.txt
 """
 
-from absl import app, flags
-from results_file import update_results
+import script
+from absl import flags
 
 import fold_jax
 
@@ -16,8 +16,8 @@ HALVES = flags.DEFINE_list("halves", "data/half_a.txt,data/half_b.txt", "LE_a an
 def main(_: list[str]) -> None:
     model = fold_jax.Model(MODEL.value)
     results = fold_jax.evaluate(LABELS.value, model=model, halves=HALVES.value)
-    update_results("lindahl", {model.name: results | {"fingerprint": model.card.fingerprint}})
+    script.update_results("lindahl", {model.name: results | {"fingerprint": model.card.fingerprint}})
 
 
 if __name__ == "__main__":
-    app.run(main)
+    script.run(main)

@@ -4,8 +4,8 @@ python experiments/choose_layers.py --data data
 """
 
 import numpy as np
-from absl import app, flags
-from results_file import update_results
+import script
+from absl import flags
 
 from fold_jax.evaluation.ranking import cosine_scores, three_levels
 from fold_jax.evaluation.splits import split_domains
@@ -48,8 +48,10 @@ def main(_: list[str]) -> None:
             outputs = inputs[out] @ np.linalg.solve(gram, inputs[~out].T @ targets[~out])
             levels = three_levels(cosine_scores(outputs), [domain.label for domain in domains if domain in valid])
             figures.append([level["top1"] for level in levels.values()])
-        update_results("layers", {",".join(map(str, choice)): dict(zip(levels, np.mean(figures, 0), strict=True))})
+        script.update_results(
+            "layers", {",".join(map(str, choice)): dict(zip(levels, np.mean(figures, 0), strict=True))}
+        )
 
 
 if __name__ == "__main__":
-    app.run(main)
+    script.run(main)

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from absl import app, flags
-from results_file import update_results
+import script
+from absl import flags
 
 import fold_jax
 from fold_jax.evaluation.chains import OVERLAP, Chain, overlaps, rebuild_chains, twins_of, with_flanks
@@ -110,8 +110,10 @@ def main(_: list[str]) -> None:
             found = run(sets[part], [np.flatnonzero(folds == fold(chain.domains[0].label)) for chain in sets[part]])
             wrong = [any(row.probability >= CONFIDENT for row in rows) for rows in found]
             results["confident_with_the_whole_fold_hidden"] = percent(wrong)
-        update_results(f"held_out_{Path(model.name).name}", {"fingerprint": model.card.fingerprint, part: results})
+        script.update_results(
+            f"held_out_{Path(model.name).name}", {"fingerprint": model.card.fingerprint, part: results}
+        )
 
 
 if __name__ == "__main__":
-    app.run(main)
+    script.run(main)

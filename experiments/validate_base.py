@@ -6,8 +6,8 @@ python experiments/validate_base.py --data data --variants base,random_batches
 import tempfile
 from pathlib import Path
 
-from absl import app, flags, logging
-from results_file import update_results
+import script
+from absl import flags
 
 from fold_jax import hardware
 from fold_jax.evaluation.ranking import cosine_scores, three_levels
@@ -30,7 +30,6 @@ STORE = flags.DEFINE_string("store", None, "the feature store's folder")
 
 
 def main(_: list[str]) -> None:
-    logging.set_verbosity(logging.WARNING)
     hardware.use_compilation_cache()
     dataset = read_dataset(DATA.value)
     train, valid = split_domains(dataset.train + dataset.valid, "family", 0.15)
@@ -42,8 +41,10 @@ def main(_: list[str]) -> None:
             variables = fit(config, examples(store, train), Path(workdir), validate=lambda _: {})
         vectors, dim = Embedder(config.encoder, variables)(stored_features(store, valid)), config.encoder.dim
         parts = {"both": vectors, "network": vectors[:, :dim], "shortcut": vectors[:, dim:]}
-        update_results("validation", {name: {key: three_levels(cosine_scores(x), labels) for key, x in parts.items()}})
+        script.update_results(
+            "validation", {name: {key: three_levels(cosine_scores(x), labels) for key, x in parts.items()}}
+        )
 
 
 if __name__ == "__main__":
-    app.run(main)
+    script.run(main)

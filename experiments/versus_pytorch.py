@@ -19,9 +19,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import script
 import torch
-from absl import app, flags
-from results_file import update_results
+from absl import flags
 
 from fold_jax.benchmarks.tasks import TASKS
 from fold_jax.benchmarks.workloads import random_sequences
@@ -136,13 +136,13 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 def main(_: list[str]) -> None:
     name = f"speed_{'gpu' if GPU else 'cpu'}_jax{version('jax')}"
-    update_results(
+    script.update_results(
         name, {"versions": {package: version(package) for package in ("jax", "torch", "transformers", "numpy")}}
     )
     with tempfile.TemporaryDirectory() as folder:
         for task in CHOSEN.value:
-            update_results(name, {task: whole_process(Path(folder)) if task == "embed" else in_process(task)})
+            script.update_results(name, {task: whole_process(Path(folder)) if task == "embed" else in_process(task)})
 
 
 if __name__ == "__main__":
-    app.run(main)
+    script.run(main)

@@ -74,7 +74,7 @@ class SplitterConfig:
     """What splits chains into domains for `predict`. It is not in the paper."""
 
     steps: int = 0  # 0 leaves it out, and every record is one domain
-    bonus: float = 2.0  # added to each domain's score: more splits more chains, and more single domains too
+    bonus: float = 1.5  # added to each domain's score: more splits more chains, and more single domains too
 
     def __post_init__(self) -> None:
         if self.steps < 0:

@@ -23,7 +23,7 @@ from fold_jax.models.embedder import Embedder
 from fold_jax.models.encoder import EncoderConfig
 from fold_jax.retrieval.calibration import Calibration
 from fold_jax.retrieval.library import Library
-from fold_jax.retrieval.segments import bin_templates
+from fold_jax.retrieval.segments import Templates, bin_templates
 from fold_jax.retrieval.splitter import Splitter
 
 SHIPPED = Path(__file__).parents[1] / "pretrained"
@@ -97,8 +97,8 @@ class Model:
             self.card = msgspec.convert(fields, Card)
         except (OSError, ValueError, msgspec.ValidationError) as error:
             raise FoldJaxError(f"{self.folder}: the model is damaged: {error}") from error
-        self._variables = self._read(WEIGHTS, self.card.fingerprint)
-        self.embedder = Embedder(self.card.encoder, self._variables, self._precision)
+        self.variables = self._read(WEIGHTS, self.card.fingerprint)
+        self.embedder = Embedder(self.card.encoder, self.variables, self._precision)
         self.settings = f"{self.card} {self._precision}"  # all that decides its results
         self._features = dataclasses.replace(self.card.features, esm=str(esm or self.card.features.esm))
 
@@ -124,13 +124,17 @@ class Model:
         return self.open_library(self.folder / REFERENCE)
 
     @functools.cached_property
+    def templates(self) -> Templates:
+        """The reference as the splitter takes it."""
+        vectors, lengths = self.reference.points.vectors[:], np.array(self.reference.column("length"), int)
+        return bin_templates(vectors[:, self.card.encoder.dim :], lengths)
+
+    @functools.cached_property
     def splitter(self) -> Splitter | None:
         """What finds the domains of a chain, if the model was trained with one."""
         if not self.card.splitter:
             return None
-        vectors, lengths = self.reference.points.vectors[:], np.array(self.reference.column("length"), int)
-        templates = bin_templates(vectors[:, self.card.encoder.dim :], lengths)
-        return Splitter(self._read(SPLITTER, self.card.splitter), self._variables["shortcut"], templates)
+        return Splitter(self._read(SPLITTER, self.card.splitter), self.variables["shortcut"], self.templates)
 
     def open_library(self, path: PathLike) -> Library:
         """Opens a library if this model embedded it."""

@@ -1,12 +1,22 @@
-"""Where the scripts here keep their results."""
+"""How the scripts here start, and where they keep their results."""
 
 import json
+import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from absl import app
 
 from fold_jax.io.files import atomic
 
 FOLDER = Path(__file__).parent / "results"
+
+
+def run(main: Callable[[list[str]], None]) -> None:
+    """As absl's, without the notes that JAX and Orbax log."""
+    logging.disable(logging.INFO)
+    app.run(main)
 
 
 def read_results(name: str) -> dict[str, Any]:
