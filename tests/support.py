@@ -22,7 +22,7 @@ TINY = {
     "encoder.filters": (6, 12),
     "encoder.units": 10,
     "encoder.dim": 16,
-    "features.stride": 2,
+    "features.stride": 3,
     "shortcut.dim": 3,
     "sampling.batch_size": 14,
     "sampling.crop": 0.2,
@@ -63,6 +63,8 @@ def write_esm(folder, seed=0, width=24, heads=3, depth=3):
     tensors = {
         f"esm.{name}": random.normal(0, spread[name], shape).astype(np.float32) for name, shape in shapes.items()
     }
+    frequencies = (10_000 ** -np.arange(0, 1, 2 * heads / width)).astype(np.float16).astype(np.float32)
+    tensors["esm.encoder.layer.0.attention.self.rotary_embeddings.inv_freq"] = frequencies
     save_file(tensors, folder / "model.safetensors", {"format": "pt"})
     config = {
         "model_type": "esm",

@@ -71,7 +71,8 @@ def test_the_positive_pairs_are_lindahls(level, queries):
 
 def test_a_model_its_embeddings_and_its_scores_evaluate_alike(cli, model, workdir, labelled, tmp_path):
     ids = [record.id for record in read_fasta(labelled)]
-    vectors = fold_jax.embed(labelled, tmp_path / "e.h5", model=model).astype(float)
+    fold_jax.embed(labelled, tmp_path / "e.h5", model=model)
+    vectors = fold_jax.embed(labelled, model=model).astype(float)
     rows = (f"{ids[a]} {ids[b]} {score}\n" for (a, b), score in np.ndenumerate(vectors @ vectors.T))
     (tmp_path / "scores").write_text("".join(rows))
     for half in 0, 1:

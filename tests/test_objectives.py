@@ -66,7 +66,7 @@ def test_the_shortcut_gives_the_cosines_of_ridge_regression():
     examples = Examples([(array[:, :2], array[:, 2:]) for array in features], folds, folds)
     shortcut = fit_shortcut(examples, ShortcutConfig(dim=4, ridge=0.1, weight=2))
     ours = with_shortcut(np.zeros((40, 0)), shortcut, np.pad(features, ((0, 0), (0, 3), (0, 0))), np.full(40, 5))
-    inputs = scale(features.mean(1))
+    inputs = scale(features.mean(1, dtype=float))
     ridge = Ridge(0.1 * 40, fit_intercept=False).fit(inputs, np.eye(4)[folds])
     expected = 2 * normalize(ridge.predict(inputs))
     np.testing.assert_allclose(ours @ ours.T, expected @ expected.T, atol=1e-3)

@@ -30,13 +30,15 @@ def test_search_in_blocks_on_disk_is_exact(queries, templates, top_k, tmp_path):
     assert all(len(set(row)) == len(row) for row in positions)
 
 
-def test_a_call_skips_hidden_templates_and_its_rival_is_in_another_fold():
+def test_neither_a_call_nor_its_rival_in_another_fold_is_a_hidden_template():
     angles = np.array([0, 0.1, 0.2, 0.5])
-    templates = np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
-    calls = call_folds(
-        Points(templates[:1], groups=np.array([0])), Points(templates, groups=np.arange(4)), np.array([1, 0, 0, 1])
-    )
-    np.testing.assert_allclose(np.ravel(calls), [1, np.cos(0.1), 1], atol=1e-6)
+    vectors = np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
+    by_group = Points(vectors[:1]).grouped(np.array([0])), Points(vectors).grouped(np.arange(4))
+    for query, templates in by_group, (Points(vectors[:1]), Points(vectors, hidden=angles == 0)):
+        calls = call_folds(query, templates, np.array([1, 0, 0, 1]))
+        np.testing.assert_allclose(
+            [calls.template, calls.score, calls.rival], [[1], np.cos([0.1]), np.cos([0.5])], atol=1e-6
+        )
 
 
 def test_sketches_reward_homologues_and_nothing_else():
@@ -62,10 +64,11 @@ def test_int8_keeps_directions():
 
 def test_calibration_recovers_true_chances():
     random = np.random.default_rng(0)
-    calls = Calls(np.zeros(5000), *random.uniform(size=(2, 5000)))
+    score, rival = random.uniform(size=(2, 5000))
+    calls = Calls(np.zeros(5000), score, score, rival * score)
     repeats = random.random(5000) < 0.2
     known = evidence(calls, ["GS" * 30 if repeat else AMINO_ACIDS * 3 for repeat in repeats])
-    chance = 1 / (1 + np.exp(-(8 * calls.score - 5 * calls.rival - 1 - 3 * repeats)))
+    chance = 1 / (1 + np.exp(-(2 * known[:, 0] + known[:, 2] - 3 - 3 * repeats)))
     fitted = fit_calibration(known, random.random(5000) < chance, np.ones(5000))
     assert np.abs(fitted.probability(known) - chance).mean() < 0.02
     assert fit_calibration(known, np.ones(5000, bool), np.ones(5000)) is None

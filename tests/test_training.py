@@ -176,9 +176,9 @@ def test_two_processes_match_one(workdir, overrides, tmp_path):
 
 
 def test_bfloat16_follows_the_curve_of_float32(workdir, overrides, tmp_path):
-    fold_jax.train("tiny", tmp_path, overrides=overrides | {"precision": "bfloat16"})
-    exact, fast = (np.array(list(logged(run, "thomson_lmcl", "train/loss").values())) for run in (workdir, tmp_path))
-    assert 0 < np.abs(exact - fast).mean() < 0.1 * exact.mean()
+    fold_jax.train("tiny", tmp_path, overrides=overrides | {"precision": "bfloat16", "loss": "softmax"})
+    exact, fast = (np.array(list(logged(run, "softmax", "train/loss").values())) for run in (workdir, tmp_path))
+    assert 0 < np.abs(exact - fast).mean() < 0.01 * exact.mean()
 
 
 def test_another_runs_workdir_is_refused(workdir, overrides):

@@ -40,9 +40,9 @@ class Linear(nn.Module):
 
 
 def rotate(heads: jax.Array) -> jax.Array:
-    """Rotary position embedding of [head, length, dim]."""
+    """Rotary position embedding of [head, length, dim]. ESM-2 was trained with its frequencies in float16."""
     length, dim = heads.shape[-2:]
-    angles = np.arange(length)[:, None] * 10_000 ** (-np.arange(0, dim, 2) / dim)
+    angles = np.arange(length)[:, None] * (10_000 ** (-np.arange(0, dim, 2) / dim)).astype(np.float16).astype(float)
     cos, sin = np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
     first, second = jnp.split(heads, 2, axis=-1)
     return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)

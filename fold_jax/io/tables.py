@@ -71,7 +71,7 @@ def read_scores(path: PathLike, positions: Mapping[str, int]) -> np.ndarray:
     scores = np.full((len(positions), len(positions)), np.nan)
     started = False
     for number, cells in read_rows(path):
-        if not started and cells[0] not in positions and math.isnan(_number(cells[-1])):
+        if not started and not any(cell in positions for cell in cells[:2]):
             continue  # a title or a header
         started = True
         if len(cells) != 3 or math.isnan(score := _number(cells[2])):
@@ -82,5 +82,5 @@ def read_scores(path: PathLike, positions: Mapping[str, int]) -> np.ndarray:
         if not scores[pair] >= score:  # of several scores for a pair, as from local alignments, the best
             scores[pair] = score
     if not started:
-        raise FoldJaxError(f"{path}: holds no rows of `query template score`")
+        raise FoldJaxError(f"{path}: holds no rows of `query template score` for the labelled set")
     return np.nan_to_num(np.where(np.isnan(scores), scores.T, scores), nan=-np.inf)

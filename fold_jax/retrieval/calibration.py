@@ -14,10 +14,11 @@ _QUERIES = 32  # always searched together, so that a call does not depend on how
 
 
 class Calls(NamedTuple):
-    """Each query's best template, its score, and the best score in any other fold."""
+    """Each query's best template, its score, the cosine within that score, and the best score in any other fold."""
 
     template: np.ndarray
     score: np.ndarray
+    cosine: np.ndarray
     rival: np.ndarray
 
 
@@ -29,13 +30,15 @@ def best_template(queries: Points, templates: Points) -> tuple[np.ndarray, np.nd
 
 def best_outside(queries: Points, own: np.ndarray, templates: Points, folds: np.ndarray) -> np.ndarray:
     """Each query's best score among the templates whose fold is not its `own`."""
-    return best_template(queries._replace(groups=own), templates._replace(groups=folds))[1]
+    return best_template(queries.grouped(own), templates.grouped(folds))[1]
 
 
 def call_folds(queries: Points, templates: Points, folds: np.ndarray) -> Calls:
     """`folds` numbers the templates' folds."""
     best, scores = best_template(queries, templates)
-    return Calls(best, scores, best_outside(queries, folds[best], templates, folds))
+    pairs = queries.vectors, templates.rows(best).astype(np.float32)
+    cosines = (pairs[0] * pairs[1]).sum(1) / np.linalg.norm(pairs, axis=2).prod(0)
+    return Calls(best, scores, np.minimum(cosines, scores), best_outside(queries, folds[best], templates, folds))
 
 
 def repetition(sequence: str) -> float:
@@ -47,16 +50,25 @@ def repetition(sequence: str) -> float:
 
 def evidence(calls: Calls, sequences: Sequence[str]) -> np.ndarray:
     """[call, field], for the fields of `Calibration`."""
-    columns = calls.score, calls.rival, np.log(list(map(len, sequences))), list(map(repetition, sequences))
-    return np.stack([*columns, np.ones(len(sequences))], axis=1)
+    margin = calls.score - calls.rival
+    columns = [
+        -np.log(1.01 - calls.cosine),
+        calls.score - calls.cosine,
+        np.sign(margin) * np.log1p(np.abs(margin) / 0.02),
+        np.log(list(map(len, sequences))),
+        np.array(list(map(repetition, sequences))),
+        np.ones(len(sequences)),
+    ]
+    return np.stack(columns, axis=1)
 
 
 @dataclasses.dataclass(frozen=True)
 class Calibration:
     """The weights of a logistic curve."""
 
-    score: float
-    rival: float
+    closeness: float
+    likeness: float
+    margin: float
     log_length: float
     repetition: float
     intercept: float

@@ -17,13 +17,21 @@ class Points(NamedTuple):
     """Queries or templates, as arrays with a row for each, in memory or on disk.
 
     Their score is the cosine of the `vectors`, plus `likeness_bonus` if both have `sketches`. If both have
-    `groups`, a template of the query's own group is left out. So is one that is `hidden`.
+    `groups`, as [row, grouping], a template that shares one with the query is left out. So is one that is `hidden`.
     """
 
     vectors: Any
     sketches: Any = None
     groups: Any = None
     hidden: Any = None
+
+    def grouped(self, numbers: np.ndarray) -> "Points":
+        """With one more grouping."""
+        return self._replace(groups=np.column_stack([numbers] if self.groups is None else [self.groups, numbers]))
+
+    def rows(self, positions: np.ndarray) -> np.ndarray:
+        """The vectors at one or more `positions`."""
+        return np.concatenate([self.vectors[position : position + 1] for position in positions.tolist()])
 
     def block(self, start: int, rows: int) -> "Points":
         """`rows` points from `start`, the last ones zeros if there are too few."""
@@ -42,7 +50,7 @@ def _improve(best: tuple, queries: Points, templates: Points, start: int, stop: 
     if queries.sketches is not None and templates.sketches is not None:
         scores += likeness_bonus(queries.sketches, templates.sketches)
     if queries.groups is not None and templates.groups is not None:
-        allowed &= queries.groups[:, None] != templates.groups
+        allowed &= (queries.groups[:, None] != templates.groups).all(-1)
     if templates.hidden is not None:
         allowed &= ~templates.hidden
     top_k = best[0].shape[1]

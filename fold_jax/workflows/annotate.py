@@ -42,7 +42,7 @@ class Annotator:
     def _rivals_in_reference(self, queries: Points, chosen: np.ndarray, folds: np.ndarray) -> np.ndarray:
         """A small library lacks the rivals that calibration counted on, so the reference's other folds stand in."""
         reference = self._model.reference.points
-        templates = Points(np.concatenate([self.library.points.vectors[i : i + 1] for i in chosen.tolist()]))
+        templates = Points(self.library.points.rows(chosen))
         return best_outside(queries, folds[best_template(templates, reference)[0]], reference, folds)
 
     def __call__(

@@ -29,8 +29,8 @@ from fold_jax.workflows import model
 from fold_jax.workflows.dataset import Dataset
 
 # What probabilities assume of queries: the shares that are new to the reference at each level, and that have no fold.
-_NOVELTY = {"sequence": 0.65, "family": 0.2, "superfamily": 0.05, "fold": 0.05}
-_DECOYS = 0.05
+_NOVELTY = {"sequence": 0.7, "family": 0.15, "superfamily": 0.03, "fold": 0.02}
+_DECOYS = 0.1
 _JOINED = 1000  # domains that chains are made of, where the data has none
 
 
@@ -42,13 +42,11 @@ def calibrate(
     sequences, labels = [domain.sequence for domain in domains], [domain.label for domain in domains]
     folds, valid, made_up = group_numbers(labels, "fold"), points(sequences[:count]), decoys(sequences[:count:2], seed)
     calls = call_folds(points(made_up), reference, folds[count:])
+    itself = np.unique(list(map(digest, sequences)), return_inverse=True)[1]
     cases = [(evidence(calls, made_up), np.zeros(len(made_up), bool), np.full(len(made_up), _DECOYS / len(made_up)))]
     for level, share in _NOVELTY.items():
-        itself = np.unique(list(map(digest, sequences)), return_inverse=True)[1]
         groups = itself if level == "sequence" else group_numbers(labels, level)
-        calls = call_folds(
-            valid._replace(groups=groups[:count]), reference._replace(groups=groups[count:]), folds[count:]
-        )
+        calls = call_folds(valid.grouped(groups[:count]), reference.grouped(groups[count:]), folds[count:])
         right = folds[count:][calls.template] == folds[:count]
         cases.append((evidence(calls, sequences[:count]), right, np.full(count, share / count)))
     return fit_calibration(*map(np.concatenate, zip(*cases, strict=True)))
