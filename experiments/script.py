@@ -1,7 +1,11 @@
-"""How the scripts here start, and where they keep their results."""
+"""How the scripts here start, time a process, and they keep their results."""
 
 import json
 import logging
+import os
+import subprocess
+import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,6 +21,16 @@ def run(main: Callable[[list[str]], None]) -> None:
     """As absl's, without the notes that JAX and Orbax log."""
     logging.disable(logging.INFO)
     app.run(main)
+
+
+def measure(*command: object, cwd: Path | None = None) -> dict[str, float]:
+    """The wall time and the peak resident memory of a whole process, on Linux."""
+    start = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), cwd=cwd, stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {command}")
+    return {"seconds": time.perf_counter() - start, "peak_memory_gb": usage.ru_maxrss * 1024 / 1e9}
 
 
 def read_results(name: str) -> dict[str, Any]:

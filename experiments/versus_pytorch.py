@@ -13,7 +13,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -31,6 +30,8 @@ from fold_jax.workflows.model import CARD, SHIPPED
 CHOSEN = flags.DEFINE_list("tasks", [*TASKS, "embed"], "what to time")
 FASTA = flags.DEFINE_string("fasta", None, "the input of `embed` (default: made-up sequences of SCOPe-like lengths)")
 ESM = flags.DEFINE_string("esm", None, "a folder with ESM-2 150M, instead of the download")
+SIZES = flags.DEFINE_list("sizes", [], "other sizes than the usual, such as train=4,embed=64")
+AS_THE_PAPER = flags.DEFINE_list("papers_way", ["train", "encoder", "esm", "prototypes"], "what to time that way too")
 ROUNDS = flags.DEFINE_integer("rounds", 3, "turns that each of the two takes")
 HERE, GPU = Path(__file__).parent, torch.cuda.is_available()
 OURS = sys.executable, "-m", "fold_jax"
@@ -41,16 +42,13 @@ def grid(**choices: list) -> list[Settings]:
     return [dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())]
 
 
-HALF = "float16" if GPU else "bfloat16"
-NETWORK = {
-    "precision": ["autocast", "bfloat16", "float32"],
-    "packed": [False, True] if GPU else [False],
-    "by_length": [True],
-}
-TRANSFORMER = grid(precision=[HALF], tokens=[8192, 32768] if GPU else [512, 1024, 2048])
+# Without 16-bit arithmetic in the processor, PyTorch emulates it, many times slower than float32.
+FAST = "float16" if GPU else "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
+NETWORK = {"packed": [False, True] if GPU else [False], "by_length": [True]}
+TRANSFORMER = grid(precision=[FAST], tokens=[8192, 32768] if GPU else [512, 2048])
 CANDIDATES = {
-    "train": grid(**NETWORK),
-    "encoder": grid(**NETWORK | {"precision": [HALF]}, batch=[64, 256, 1024] if GPU else [32, 64, 128]),
+    "train": grid(precision=["float32"] + ["autocast", "bfloat16"] * (FAST != "float32"), **NETWORK),
+    "encoder": grid(precision=[FAST], **NETWORK, batch=[64, 256, 1024] if GPU else [32, 64]),
     "esm": TRANSFORMER,
     "embed": TRANSFORMER,
     "prototypes": grid(form=["gram"]),
@@ -66,6 +64,10 @@ PAPERS_WAY = {
 }
 
 
+def size_of(task: str, usual: int) -> int:
+    return int(dict(size.split("=") for size in SIZES.value).get(task, usual))
+
+
 def output(*command: object) -> str:
     done = subprocess.run(list(map(str, command)), cwd=HERE, capture_output=True, text=True, check=False)
     if done.returncode:
@@ -74,8 +76,8 @@ def output(*command: object) -> str:
 
 
 def contest(ours: Callable[[], Settings], peer: Callable[[Settings], Settings], candidates: list[Settings]) -> Settings:
-    tried = [settings | peer(settings) for settings in candidates]
-    best = candidates[max(range(len(tried)), key=lambda i: tried[i]["rate"])]
+    tried = [settings | peer(settings) for settings in candidates] if len(candidates) > 1 else []
+    best = candidates[max(range(len(tried)), key=lambda i: tried[i]["rate"], default=0)]
     our_runs, peer_runs = zip(*((ours(), peer(best)) for _ in range(ROUNDS.value)), strict=True)
     our_rates, peer_rates = ([run["rate"] for run in runs] for runs in (our_runs, peer_runs))
     return {
@@ -90,7 +92,7 @@ def contest(ours: Callable[[], Settings], peer: Callable[[Settings], Settings], 
 
 def in_process(task: str) -> Settings:
     """The work of `fold-jax benchmark TASK`, after a warm-up."""
-    size = TASKS[task][2 if GPU else 1]
+    size = size_of(task, TASKS[task][2 if GPU else 1])
 
     def ours() -> Settings:
         result = json.loads(output(*OURS, "benchmark", task, "--size", size, "--json"))
@@ -100,7 +102,7 @@ def in_process(task: str) -> Settings:
         return json.loads(output(sys.executable, "-m", "peers", task, size, json.dumps(settings)))
 
     results = contest(ours, peer, CANDIDATES[task])
-    if task in PAPERS_WAY:
+    if task in AS_THE_PAPER.value:
         smaller, settings = PAPERS_WAY[task]
         results["papers_way"] = settings | peer(settings, smaller)
     return results
@@ -110,15 +112,15 @@ def whole_process(folder: Path) -> Settings:
     """From FASTA to HDF5, start-up included. The peer stops at the last layer that `base` needs, as ours does."""
     fasta = Path(FASTA.value).resolve() if FASTA.value else folder / "made_up.fa"
     if not FASTA.value:
-        write_fasta(fasta, (Record(str(n), text) for n, text in enumerate(random_sequences(8192 if GPU else 256))))
+        size = size_of("embed", 8192 if GPU else 256)
+        write_fasta(fasta, (Record(str(n), text) for n, text in enumerate(random_sequences(size))))
     residues = sum(len(record.sequence) for record in read_fasta(fasta))
     features = json.loads((SHIPPED / "base" / CARD).read_bytes())["features"]
     esm, out = os.path.abspath(ESM.value) if ESM.value else features["esm"], folder / "out.h5"  # noqa: PTH100
 
     def timed(*command: object) -> Settings:
-        start = time.perf_counter()
-        report = output(sys.executable, "-c", PEAK_MEMORY, *command)
-        return {"rate": residues / (time.perf_counter() - start), "peak_memory_gb": int(report) * 1024 / 1e9}
+        figures = script.measure(*command, cwd=HERE)
+        return figures | {"rate": residues / figures["seconds"]}
 
     def ours() -> Settings:
         return timed(*OURS, "embed", fasta, "--out", out, "--esm", esm)
@@ -127,11 +129,6 @@ def whole_process(folder: Path) -> Settings:
         return timed(sys.executable, "-m", "peers.embed", fasta, out, esm, max(features["layers"]), *settings.values())
 
     return {"residues": residues, "our_first_run": ours()} | contest(ours, peer, CANDIDATES["embed"])
-
-
-PEAK_MEMORY = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def main(_: list[str]) -> None:

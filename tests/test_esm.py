@@ -1,5 +1,7 @@
+import functools
 import itertools
 
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +10,7 @@ from support import cosine, random_sequence, write_esm
 
 from fold_jax import FoldJaxError, hardware
 from fold_jax.features import esm
-from fold_jax.features.esm_weights import REVISIONS
+from fold_jax.features.esm_weights import REVISIONS, EsmWeights
 from fold_jax.features.extractor import Extractor, FeatureConfig, windows
 
 SMALLEST = "facebook/esm2_t6_8M_UR50D"
@@ -76,6 +78,13 @@ def test_a_stride_averages_runs_of_residues(esm_folder):
     for (residues,), (runs,) in zip(every, strided, strict=True):
         expected = [residues[start : start + 4].astype(float).mean(0) for start in range(0, len(residues), 4)]
         np.testing.assert_allclose(runs, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_the_pass_lowers_for_accelerators(esm_folder, platform):
+    run = jax.jit(functools.partial(esm.residue_vectors, esm.Block(3, "bfloat16", 2**28), (2,), 8))
+    traced = run.trace(EsmWeights(str(esm_folder)).load(2, "bfloat16"), np.ones((4, 32, 1), np.int32), np.full(4, 20))
+    assert "bf16" in traced.lower(lowering_platforms=(platform,)).as_text()
 
 
 def test_the_key_follows_the_weights_and_not_the_folder(esm_folder, tmp_path):

@@ -7,8 +7,10 @@ import json
 import sys
 import time
 
+from fold_jax.cli.process import tune_process
 from peers import network, others
 
+tune_process()  # as `fold-jax` does for itself
 task, size, settings = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])
 run, amount = (getattr(network, task, None) or getattr(others, task))(size, **settings)
 run()

@@ -1,6 +1,6 @@
 """The peer of `fold-jax embed`: FASTA to HDF5 by transformers' ESM-2, mean-pooled, with no network after it.
 
-python experiments/peers/embed.py IN.fa OUT.h5 ESM LAYERS PRECISION TOKENS
+cd experiments && python -m peers.embed IN.fa OUT.h5 ESM LAYERS PRECISION TOKENS
 """
 
 import sys
@@ -10,6 +10,7 @@ import h5py
 import numpy as np
 import torch
 
+from fold_jax.cli.process import tune_process
 from fold_jax.io.fasta import read_fasta
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -17,9 +18,6 @@ NUMBERS = {letter: number for number, letter in enumerate("LAGVSERTIDPKQNFYMHWCX
 
 
 def prepare(model: Any, precision: str) -> Any:
-    """`precision` is a floating type, or `int8` for PyTorch's dynamic quantisation of the dense layers."""
-    if precision == "int8":
-        return torch.ao.quantization.quantize_dynamic(model.eval(), {torch.nn.Linear})
     return model.eval().to(DEVICE, getattr(torch, precision))
 
 
@@ -41,6 +39,7 @@ def embed_sorted(model: Any, sequences: list[str], tokens: int) -> dict[int, np.
 
 
 def main(fasta: str, out: str, esm: str, layers: str, precision: str, tokens: str) -> None:
+    tune_process()
     from transformers import EsmModel
 
     records = read_fasta(fasta)

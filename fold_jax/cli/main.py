@@ -12,6 +12,7 @@ from types import ModuleType
 from absl import flags
 
 from fold_jax.cli.options import Call
+from fold_jax.cli.process import tune_process
 from fold_jax.errors import FoldJaxError
 
 VERBS = {
@@ -88,6 +89,8 @@ def run(arguments: Sequence[str]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """The `fold-jax` program."""
+    if arguments is None:  # and not a call from another program
+        tune_process()
     for library in "huggingface_hub", "absl":  # their retries and notes would bury our one line
         logging.getLogger(library).setLevel(logging.ERROR)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")

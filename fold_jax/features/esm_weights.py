@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol
 
+import jax
 import jax.numpy as jnp
-import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from fold_jax.errors import FoldJaxError
@@ -84,8 +85,10 @@ class EsmWeights:
                 digest.update(kernel[:1].astype("<f4").tobytes())
         return digest.hexdigest()[:16]
 
-    def _tensor(self, name: str, dtype: str = "float32") -> np.ndarray:
-        return self._file.get_tensor(self._prefix + name).astype(jnp.dtype(dtype), copy=False)
+    def _tensor(self, name: str, dtype: str = "float32") -> jax.Array:
+        """Straight to the device, so that the host's copies take turns in the same memory."""
+        array = self._file.get_tensor(self._prefix + name).astype(jnp.dtype(dtype), copy=False)
+        return jax.device_put(array).block_until_ready()
 
     def _block(self, prefix: str, dtype: str) -> dict[str, Any]:
         params = {}
@@ -97,5 +100,6 @@ class EsmWeights:
 
     def load(self, depth: int, dtype: str) -> dict[str, Any]:
         """The token table and the first `depth` blocks, with their kernels in `dtype`."""
-        blocks = [self._block(f"encoder.layer.{layer}", dtype) for layer in range(depth)]
+        with ThreadPoolExecutor(2) as pool:  # one reads while the other's tensor is copied to the device
+            blocks = list(pool.map(lambda layer: self._block(f"encoder.layer.{layer}", dtype), range(depth)))
         return {"tokens": self._tensor("embeddings.word_embeddings.weight"), "blocks": blocks}

@@ -36,7 +36,8 @@ class Embedder:
         A large recurrent product needs many rows to be bound by arithmetic, and not by reading its weights.
         """
         sizes, large = hardware.shapes(), self._encoder.config.units > 256
-        return batching.batches_by_size(lengths, sizes.positions * (16 if large else 1), 2, sizes.full or not large)
+        positions = sizes.positions * (1 if not large else 4 if sizes.full else 16)
+        return batching.batches_by_size(lengths, positions, per_octave=2, full=sizes.full or not large)
 
     @hardware.shrinking
     def __call__(self, features: Sequence[batching.Features]) -> np.ndarray:

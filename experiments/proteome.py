@@ -1,0 +1,42 @@
+"""Time and memory of `predict --report` on a proteome, and of it and `embed` on every tenth record.
+
+python experiments/proteome.py --fasta PRJEB85.faa.gz --out runs/proteome
+"""
+
+import collections
+import csv
+import sys
+from pathlib import Path
+
+import script
+from absl import flags
+
+from fold_jax.io.fasta import read_fasta, write_fasta
+
+FASTA = flags.DEFINE_string("fasta", None, "the proteome", required=True)
+OUT = flags.DEFINE_string("out", "runs/proteome", "the folder for the tables and reports")
+
+
+def main(_: list[str]) -> None:
+    (out := Path(OUT.value)).mkdir(parents=True, exist_ok=True)
+    records, tables = read_fasta(FASTA.value), {}
+    write_fasta(out / "tenth.fa", records[::10])
+    for name, fasta, some in ("whole", FASTA.value, records), ("tenth", out / "tenth.fa", records[::10]):
+        outputs = "--out", out / f"{name}.tsv", "--report", out / f"{name}.html"
+        figures = script.measure(sys.executable, "-m", "fold_jax", "predict", fasta, *outputs)
+        with (out / f"{name}.tsv").open(encoding="utf-8") as file:
+            rows = tables[name] = list(csv.DictReader(file, delimiter="\t"))
+        figures |= {
+            "records": len(some),
+            "residues": sum(len(record.sequence) for record in some),
+            "records_with_a_row": len({row["query"] for row in rows}),
+            "rows": collections.Counter(row["status"] for row in rows),
+        }
+        script.update_results("proteome", {f"predict_{name}": figures})
+    figures = script.measure(sys.executable, "-m", "fold_jax", "embed", out / "tenth.fa", "--out", out / "tenth.h5")
+    differing = sum(row not in tables["whole"] for row in tables["tenth"])
+    script.update_results("proteome", {"embed_tenth": figures, "rows_of_the_tenth_that_differ_in_the_whole": differing})
+
+
+if __name__ == "__main__":
+    script.run(main)

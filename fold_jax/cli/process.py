@@ -1,0 +1,18 @@
+"""Settings of the whole process, which the program may make and a library may not."""
+
+import ctypes
+import gc
+import platform
+
+_TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # glibc's malloc.h
+
+
+def tune_process() -> None:
+    """Spares the collector's passes over freshly imported modules, and page faults on XLA's large buffers.
+
+    glibc hands each buffer of over 32 MB back to the kernel, which then has to zero it again for the next step.
+    """
+    gc.set_threshold(100_000)
+    if platform.libc_ver()[0] == "glibc":
+        for setting, value in (_TRIM_THRESHOLD, 2**31 - 1), (_MMAP_MAX, 0), (_ARENA_MAX, 1):
+            ctypes.CDLL(None).mallopt(setting, value)
