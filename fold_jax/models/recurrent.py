@@ -118,8 +118,10 @@ def _gru_scan_backward(dtype: str, saved: tuple, cotangents: tuple) -> tuple:
     def retreat(done: jax.Array, loop: tuple) -> tuple:
         d_state, d_weights, d_inputs = loop
         index = count - 1 - done
-        states, *slopes = (kept[index] for kept in tape)
-        d_state, (d_gates, d_candidate) = jax.lax.scan(step, d_state, (masks[index], *slopes), reverse=True)
+        states, *slopes = (array[index] for array in tape)
+        kept: Any
+        d_state, kept = jax.lax.scan(step, d_state, (masks[index], *slopes), reverse=True)
+        d_gates, d_candidate = kept
         d_from_state = d_gates.view(dtype)
         d_from_input = jnp.concatenate([d_gates[..., : -d_candidate.shape[-1]], d_candidate], -1).view(dtype)
         more = GruWeights(
