@@ -124,6 +124,15 @@ def test_a_full_disk_leaves_no_output_and_loses_no_work(saves, proteome, table, 
     assert (len(chunks), (tmp_path / "out").read_text()) == (4, table)
 
 
+def test_a_disk_that_fills_under_hdf5_is_one_line(workdir, tmp_path):
+    (tmp_path / "in.fa").write_text(">same\nMKVLA\n" * 300)
+    limited = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)); import fold_jax.__main__"
+    arguments = "embed", tmp_path / "in.fa", "--model", workdir, "--out", tmp_path / "e.h5"
+    _, message = finish(start_python("-c", limited, *arguments, JAX_ENABLE_COMPILATION_CACHE="0"), status=1)
+    assert message.endswith("e.h5: cannot be written: File too large\n") and "Traceback" not in message
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".e.h5.unfinished", "in.fa"]
+
+
 def test_a_journal_cut_anywhere_gives_its_whole_lines_and_can_grow(tmp_path):
     path = tmp_path / "journal"
     journal.append_results(path, {"a": b"\n1"})

@@ -1,9 +1,11 @@
 """Embeddings in HDF5, one dataset per record id, as UniProt ships them."""
 
 import collections
+import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import h5py
 import numpy as np
@@ -24,16 +26,42 @@ def dataset_names(ids: Sequence[str]) -> Iterator[str]:
         yield name
 
 
+class _QuietFile(io.FileIO):
+    """Keeps a failure to write from HDF5, which crashes the process when it closes a file after one."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        left = memoryview(data)
+        try:
+            while left:
+                left = left[super().write(left) :]
+        except OSError as error:
+            self.error = error
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = error
+            return 0
+
+
 def write_embeddings(
     path: PathLike, ids: Sequence[str], vectors: Iterable[np.ndarray], attributes: Mapping[str, str]
 ) -> None:
     """Keeps the records' order. A dataset that is not named by its id has it in `original_id`."""
-    with h5py.File(path, "w", track_order=True) as file:
+    with _QuietFile(path, "w+") as raw, h5py.File(raw, "w", track_order=True) as file:
         file.attrs.update(attributes)
         for original, name, vector in zip(ids, dataset_names(ids), vectors, strict=True):
             dataset = file.create_dataset(name, data=vector)
             if name != original:
                 dataset.attrs["original_id"] = original.replace("\0", "\ufffd")
+            if raw.error:
+                break
+    if raw.error:
+        raise raw.error
 
 
 def read_embeddings(path: PathLike, ids: Sequence[str]) -> np.ndarray:
