@@ -43,7 +43,11 @@ def main(fasta: str, out: str, esm: str, layers: str, precision: str, tokens: st
     from transformers import EsmModel
 
     records = read_fasta(fasta)
-    model = prepare(EsmModel.from_pretrained(esm, num_hidden_layers=int(layers), add_pooling_layer=False), precision)
+    # The contact head, which is not run, has a weight for each of the layers that are left out.
+    model = EsmModel.from_pretrained(
+        esm, num_hidden_layers=int(layers), add_pooling_layer=False, ignore_mismatched_sizes=True
+    )
+    model = prepare(model, precision)
     vectors = embed_sorted(model, [record.sequence for record in records], int(tokens))
     with h5py.File(out, "w") as file:
         for number, record in enumerate(records):
