@@ -52,6 +52,9 @@ def train(size: int, precision: str) -> Job:
     sampler, plans = workloads.spread_of_epoch(config.sampling, size, jax.local_device_count())
     rates = Rates(config.lmcl.learning_rate, config.weight_decay, 0, config.lmcl.scale, config.lmcl.margin)
 
+    # A step from weights on the host is compiled apart from all later ones.
+    state, _ = train_step(classifier, state, sampler.assemble(plans[0]), rates)
+
     def run() -> None:
         nonlocal state
         earlier = None

@@ -14,5 +14,5 @@ def tune_process() -> None:
     """
     gc.set_threshold(100_000)
     if platform.libc_ver()[0] == "glibc":
-        for setting, value in (_TRIM_THRESHOLD, 2**31 - 1), (_MMAP_MAX, 0), (_ARENA_MAX, 1):
+        for setting, value in (_TRIM_THRESHOLD, -1), (_MMAP_MAX, 0), (_ARENA_MAX, 1):
             ctypes.CDLL(None).mallopt(setting, value)
