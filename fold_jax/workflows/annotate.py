@@ -24,9 +24,9 @@ class Annotation(NamedTuple):
     probability: float | None
 
 
-def fold_numbers(library: Library) -> np.ndarray:
+def fold_numbers(labels: Sequence[str], fold_depth: int) -> np.ndarray:
     """Numbers that are equal for the templates of one fold."""
-    folds = [fold_and_superfamily(label, library.fold_depth)[0] for label in library.column("label")]
+    folds = [fold_and_superfamily(label, fold_depth)[0] for label in labels]
     return np.unique(folds, return_inverse=True)[1]
 
 
@@ -36,8 +36,9 @@ class Annotator:
     def __init__(self, model: Model, library: Library | None = None, whole_chain: bool = False) -> None:
         self._model, self.library = model, library or model.reference
         self._splitter = None if whole_chain else model.splitter
-        self._labels, self._folds = self.library.column("label"), fold_numbers(self.library)
-        self._reference_folds = fold_numbers(model.reference) if library else None
+        self._labels, reference = self.library.column("label"), model.reference
+        self._folds = fold_numbers(self._labels, self.library.fold_depth)
+        self._reference_folds = fold_numbers(reference.column("label"), reference.fold_depth) if library else None
 
     def _rivals_in_reference(self, queries: Points, chosen: np.ndarray, folds: np.ndarray) -> np.ndarray:
         """A small library lacks the rivals that calibration counted on, so the reference's other folds stand in."""

@@ -35,12 +35,12 @@ _JOINED = 1000  # domains that chains are made of, where the data has none
 
 
 def calibrate(
-    dataset: Dataset, points: Callable[[list[str]], Points], reference: Points, seed: int
+    dataset: Dataset, valid: Points, points: Callable[[list[str]], Points], reference: Points, seed: int
 ) -> Calibration | None:
     """Fits on decoys, and on each validation domain with itself, its family, its superfamily or its fold hidden."""
     count, domains = len(dataset.valid), dataset.valid + dataset.reference
     sequences, labels = [domain.sequence for domain in domains], [domain.label for domain in domains]
-    folds, valid, made_up = group_numbers(labels, "fold"), points(sequences[:count]), decoys(sequences[:count:2], seed)
+    folds, made_up = group_numbers(labels, "fold"), decoys(sequences[:count:2], seed)
     calls = call_folds(points(made_up), reference, folds[count:])
     itself = np.unique(list(map(digest, sequences)), return_inverse=True)[1]
     cases = [(evidence(calls, made_up), np.zeros(len(made_up), bool), np.full(len(made_up), _DECOYS / len(made_up)))]
@@ -93,7 +93,7 @@ def complete_model(
     if dataset.valid:
         valid = points([domain.sequence for domain in dataset.valid])
         figures = three_levels(cosine_scores(valid.vectors), [domain.label for domain in dataset.valid])
-        calibration = calibrate(dataset, points, reference, config.seed)
+        calibration = calibrate(dataset, valid, points, reference, config.seed)
     if calibration is None:
         say("Too few validation domains to calibrate on: this model gives no probabilities, and no confident calls")
     if config.splitter.steps:
