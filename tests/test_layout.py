@@ -4,7 +4,7 @@ from support import ROOT
 
 ORDER = [
     *("errors", "progress", "io", "batching", "numerics", "hardware"),
-    *("features", "models", "training", "retrieval", "evaluation", "benchmarks", "workflows", "cli"),
+    *("features", "models", "training", "retrieval", "fusion", "evaluation", "benchmarks", "workflows", "cli"),
 ]
 
 

@@ -25,6 +25,12 @@ VERBS = {
     "train": "train a model through all its stages",
     "prototypes": "Thomson prototypes alone",
     "evaluate": "accuracy by LINDAHL's protocols",
+    "sweep": "cross-validation by family, over LMCL's scale and margin",
+    "pairs": "FoldHSpherePro's features for every pair of a set",
+    "forest": "fit FoldHSpherePro's forest, which can re-rank `search`",
+    "svm": "fit DeepSVM-fold to labelled sequences",
+    "classify": "each sequence's fold by a fitted DeepSVM-fold",
+    "plot": "the papers' figures",
     "benchmark": "throughput on this machine's devices",
 }
 _HELP = {"--help", "-h", "-help", "--helpfull"}

@@ -1,6 +1,5 @@
 """Runs ESM-2 over sequences of any length, in length-sorted batches, on every local device."""
 
-import dataclasses
 import functools
 import itertools
 import math
@@ -12,22 +11,10 @@ from fold_jax import batching, hardware
 from fold_jax.errors import FoldJaxError
 from fold_jax.features import esm
 from fold_jax.features.esm_weights import EsmWeights, Weights
+from fold_jax.features.tracks import FeatureConfig
 
 VERSION = 1  # goes up when the features of a sequence change, which retires the stores that hold them
 _MIN_OVERLAP = 256
-
-
-@dataclasses.dataclass(frozen=True)
-class FeatureConfig:
-    """Which ESM-2 (a name on Hugging Face, or a folder) and which of its layers, counted from 1."""
-
-    esm: str = "facebook/esm2_t30_150M_UR50D"
-    layers: tuple[int, ...] = (17, 26)
-    stride: int = 1  # residues that are averaged into one position
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.stride <= _MIN_OVERLAP or len(set(self.layers)) < len(self.layers):
-            raise ValueError(f"needs a stride of 1 to {_MIN_OVERLAP}, and no layer twice")
 
 
 def windows(length: int, stride: int = 1) -> list[tuple[slice, slice]]:

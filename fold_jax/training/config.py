@@ -14,7 +14,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from ml_collections import ConfigDict
 
 from fold_jax.errors import FoldJaxError
-from fold_jax.features.extractor import FeatureConfig
+from fold_jax.features.tracks import FeatureConfig
 from fold_jax.io.files import PathLike
 from fold_jax.models.encoder import EncoderConfig
 from fold_jax.training.prototypes import PrototypeConfig

@@ -1,0 +1,1 @@
+"""Learning from pair scores: FoldHSpherePro's forest, and DeepSVM-fold's SVM."""
