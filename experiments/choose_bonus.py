@@ -23,7 +23,7 @@ STORE = flags.DEFINE_string("store", None, "the feature store's folder")
 def main(_: list[str]) -> None:
     model, dataset, config = fold_jax.Model(), read_dataset(DATA.value), load_config("base")
     lessons = splitter_lessons(dataset, config.seed)
-    known = known_chains(lessons, dataset, FeatureStore(model.extractor, STORE.value))
+    known = known_chains(lessons, dataset, FeatureStore(model.source, STORE.value))
     shortcut, templates = model.variables["shortcut"], model.templates
     weights = fit_splitter(known[1::3] + known[2::3], shortcut, templates, config.splitter, config.seed)
     for bonus in 0, 1, 2, 3:

@@ -9,8 +9,9 @@ from absl import flags
 
 from fold_jax.evaluation.ranking import cosine_scores, three_levels
 from fold_jax.evaluation.splits import split_domains
-from fold_jax.features.extractor import Extractor, FeatureConfig
+from fold_jax.features.extractor import Extractor
 from fold_jax.features.store import FeatureStore
+from fold_jax.features.tracks import FeatureConfig
 from fold_jax.io.labels import group_numbers
 from fold_jax.workflows.dataset import read_dataset, stored_features
 

@@ -81,7 +81,7 @@ def main(_: list[str]) -> None:
     model, dataset = fold_jax.Model(MODEL.value), read_dataset(DATA.value)
     if dataset.digests() != model.card.provenance["data"]:
         raise SystemExit(f"{DATA.value} is not the data that {model.name} was trained from")
-    store, annotate = FeatureStore(model.extractor, STORE.value), Annotator(model)
+    store, annotate = FeatureStore(model.source, STORE.value), Annotator(model)
 
     def run(chains: list[Chain], hidden: list[np.ndarray] | None = None) -> list[list[Annotation]]:
         sequences = [chain.sequence for chain in chains]

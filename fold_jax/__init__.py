@@ -13,15 +13,21 @@ from fold_jax.errors import FoldJaxError
 
 if TYPE_CHECKING:
     from fold_jax.workflows.benchmark import benchmark
+    from fold_jax.workflows.classify import classify
     from fold_jax.workflows.data import data
     from fold_jax.workflows.embed import embed
     from fold_jax.workflows.evaluate import evaluate
     from fold_jax.workflows.extract import extract_features
+    from fold_jax.workflows.forest import forest
     from fold_jax.workflows.index import index
     from fold_jax.workflows.model import Model
+    from fold_jax.workflows.pairs import pairs
+    from fold_jax.workflows.plot import plot
     from fold_jax.workflows.predict import Prediction, predict
     from fold_jax.workflows.prototypes import prototypes
     from fold_jax.workflows.search import Hit, search
+    from fold_jax.workflows.svm import svm
+    from fold_jax.workflows.sweep import sweep
     from fold_jax.workflows.train import train
 
 __all__ = [
@@ -30,14 +36,20 @@ __all__ = [
     "Model",
     "Prediction",
     "benchmark",
+    "classify",
     "data",
     "embed",
     "evaluate",
     "extract_features",
+    "forest",
     "index",
+    "pairs",
+    "plot",
     "predict",
     "prototypes",
     "search",
+    "svm",
+    "sweep",
     "train",
 ]
 _MODULES = {"Hit": "search", "Model": "model", "Prediction": "predict", "extract_features": "extract"}

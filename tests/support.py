@@ -65,6 +65,11 @@ def write_esm(folder, seed=0, width=24, heads=3, depth=3):
     }
     frequencies = (10_000 ** -np.arange(0, 1, 2 * heads / width)).astype(np.float16).astype(np.float32)
     tensors["esm.encoder.layer.0.attention.self.rotary_embeddings.inv_freq"] = frequencies
+    heads_of = {"esm.encoder.emb_layer_norm_after": (width,), "esm.contact_head.regression": (1, depth * heads)}
+    for name, shape in (heads_of | {"lm_head.dense": (width, width), "lm_head.layer_norm": (width,)}).items():
+        tensors[f"{name}.weight"] = random.normal(0, 0.3 if "lm_head" in name else 3, shape).astype(np.float32)
+        tensors[f"{name}.bias"] = random.normal(0, 0.15, shape[:1]).astype(np.float32)
+    tensors["lm_head.bias"] = random.normal(0, 0.15, 33).astype(np.float32)
     save_file(tensors, folder / "model.safetensors", {"format": "pt"})
     config = {
         "model_type": "esm",

@@ -1,4 +1,3 @@
-import functools
 import itertools
 
 import jax
@@ -11,7 +10,8 @@ from support import cosine, random_sequence, write_esm
 from fold_jax import FoldJaxError, hardware
 from fold_jax.features import esm
 from fold_jax.features.esm_weights import REVISIONS, EsmWeights
-from fold_jax.features.extractor import Extractor, FeatureConfig, windows
+from fold_jax.features.extractor import Extractor, windows
+from fold_jax.features.tracks import AMINO_ACIDS, THE_45, FeatureConfig, contact_image, one_hot
 
 SMALLEST = "facebook/esm2_t6_8M_UR50D"
 SEQUENCES = ["MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG", "M", "ACDBUZOXKLW"]
@@ -30,6 +30,47 @@ def test_equals_transformers(published, esm_folder):
         for layer, part in zip(layers, parts, strict=True):
             expected = torch.nn.functional.layer_norm(states[layer][0, 1:-1], part.shape[1:])
             np.testing.assert_allclose(part, expected, rtol=1e-3, atol=1e-4)  # one rounding to float16
+
+
+@pytest.mark.parametrize("published", [False, True])
+def test_contacts_and_profiles_equal_transformers(published, esm_folder):
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    source = SMALLEST if published else str(esm_folder)
+    theirs = transformers.EsmForMaskedLM.from_pretrained(
+        source, revision=REVISIONS.get(source), attn_implementation="eager"
+    ).eval()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMALLEST, revision=REVISIONS[SMALLEST])
+    sequences = [SEQUENCES[0], SEQUENCES[0][3:], SEQUENCES[2]]
+    ours = Extractor(FeatureConfig(source, tracks=("contacts", "psfm", "pssm"), image=80), "float32")(sequences)
+    for sequence, (image, psfm, pssm) in zip(sequences, ours, strict=True):
+        tokens = tokenizer(sequence, return_tensors="pt")
+        with torch.no_grad():
+            contacts = theirs.predict_contacts(tokens.input_ids, tokens.attention_mask)[0]
+            logits = theirs(**tokens).logits[0, 1:-1, tokenizer.convert_tokens_to_ids(list(AMINO_ACIDS))]
+        np.testing.assert_allclose(image, np.pad(contacts, (0, 80 - len(sequence))), rtol=1e-3, atol=1e-5)
+        expected = (logits - np.log(26) * torch.tensor(one_hot(sequence)).float()).softmax(-1)
+        np.testing.assert_allclose(psfm, expected, rtol=1e-3, atol=1e-5)
+        np.testing.assert_allclose(pssm[:, 0], 2 * np.log2(expected[:, 0].numpy() / 0.078), rtol=1e-3, atol=1e-3)
+
+
+def test_the_shipped_probe_finds_ubiquitins_helix_and_strands():
+    ((residues, _, structure, exposure),) = Extractor(FeatureConfig(SMALLEST, tracks=THE_45))(SEQUENCES[:1])
+    assert "".join(np.array(list(AMINO_ACIDS))[residues.argmax(1)]) == SEQUENCES[0]
+    assert (structure[23:32].argmax(1) == 0).all()
+    assert (structure[[2, 3, 4, 12, 13, 14]].argmax(1) == 1).all()
+    assert exposure[[2, 25, 29], 0].min() > 0.5 > exposure[[23, 31, 62], 0].max()
+
+
+@given(st.integers(1, 90), st.integers(1, 3), st.integers(0, 2**16))
+def test_a_contact_shows_in_the_image_whichever_window_saw_it(length, pixel, seed):
+    first, second = np.sort(np.random.default_rng(seed).integers(length, size=2))
+    contacts = np.zeros((length, length))
+    contacts[first, second] = 1
+    image = contact_image(contacts, 16, pixel)
+    ((row, column),) = np.argwhere(image)
+    scale = max(pixel, length / 16)
+    assert abs(row - first // scale) <= (scale > pixel) >= abs(column - second // scale)
+    np.testing.assert_array_equal(contact_image(contacts[first:, first:], 16, pixel, first, length), image)
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
@@ -82,8 +123,10 @@ def test_a_stride_averages_runs_of_residues(esm_folder):
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_the_pass_lowers_for_accelerators(esm_folder, platform):
-    run = jax.jit(functools.partial(esm.residue_vectors, esm.Block(3, "bfloat16", 2**28), (2,), 8))
-    traced = run.trace(EsmWeights(str(esm_folder)).load(2, "bfloat16"), np.ones((4, 32, 1), np.int32), np.full(4, 20))
+    weights, block = EsmWeights(str(esm_folder)).load(2, "bfloat16"), esm.Block(3, "bfloat16", 2**28)
+    weights["blocks"][1]["contact_regression"] = np.ones(3, np.float32)
+    run = jax.jit(lambda *arguments: list(esm.block_outputs(block, *arguments))[-1])
+    traced = run.trace(weights, np.ones((4, 32, 1), np.int32), np.full(4, 20))
     assert "bf16" in traced.lower(lowering_platforms=(platform,)).as_text()
 
 

@@ -49,7 +49,7 @@ def table(proteome, model):
 @pytest.fixture
 def chunks(model, monkeypatch):
     """The chunks that reach ESM-2. Put an exception in the list, and the third call from then raises it."""
-    seen, extractor = [], model.extractor
+    seen, extractor = [], model.source
 
     def watched(sequences):
         if len(seen) == 3 and isinstance(seen[0], BaseException):
@@ -59,7 +59,7 @@ def chunks(model, monkeypatch):
         seen.append(sequences)
         return extractor(sequences)
 
-    monkeypatch.setattr(model, "extractor", watched)
+    monkeypatch.setattr(model, "source", watched)
     return seen
 
 

@@ -128,5 +128,5 @@ def test_newer_or_damaged_files_are_refused(workdir, tmp_path):
 
 
 def test_a_model_refuses_another_esm(workdir, tmp_path):
-    with pytest.raises(fold_jax.FoldJaxError, match="not the ESM-2 that model"):
+    with pytest.raises(fold_jax.FoldJaxError, match="not what model"):
         fold_jax.embed(["MKV"], model=fold_jax.Model(workdir, esm=write_esm(tmp_path, seed=1)))

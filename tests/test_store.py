@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from fold_jax import FoldJaxError
-from fold_jax.features.extractor import Extractor, FeatureConfig
+from fold_jax.features.extractor import Extractor
 from fold_jax.features.store import FeatureStore
+from fold_jax.features.tracks import FeatureConfig
 
 SEQUENCES = ["MKTAYIAKQR", "GSHMLEDPV", "MKTAYIAKQR", "WWPFH"]
 

@@ -13,12 +13,17 @@ OPERANDS = 1
 
 def define(values: flags.FlagValues) -> None:
     options.define_config(values, "base")
+    flags.DEFINE_list("tracks", None, "further tracks to compute in the same pass, such as psfm,contacts", values)
 
 
 def run(call: options.Call) -> None:
     from fold_jax.progress import say
 
     count = fold_jax.extract_features(
-        call.operands[0], config=call.flags.config, overrides=call.config_overrides(), store=call.flags.store
+        call.operands[0],
+        config=call.flags.config,
+        tracks=call.flags.tracks or (),
+        overrides=call.config_overrides(),
+        store=call.flags.store,
     )
     say(f"{count:,} sequences added to the store")

@@ -20,11 +20,13 @@ class Call:
 
     def model(self) -> "fold_jax.Model":
         """The model that `define_model`'s flags name."""
-        return fold_jax.Model(self.flags.model, esm=self.flags.esm, precision=self.flags.precision)
+        return fold_jax.Model(
+            self.flags.model, esm=self.flags.esm, inputs=self.flags.inputs, precision=self.flags.precision
+        )
 
     def with_model(self) -> dict[str, Any]:
         """The flags as a verb's keyword arguments, with the model opened."""
-        given = {name: self.flags[name].value for name in self.flags if name not in ("esm", "precision")}
+        given = {name: self.flags[name].value for name in self.flags if name not in ("esm", "inputs", "precision")}
         return given | {"model": self.model()}
 
     def config_overrides(self) -> dict[str, str]:
@@ -47,9 +49,10 @@ def define_precision(values: flags.FlagValues) -> None:
 
 
 def define_model(values: flags.FlagValues, default: str | None = "base") -> None:
-    """`--model`, `--esm` and `--precision`."""
+    """`--model`, `--esm`, `--inputs` and `--precision`."""
     flags.DEFINE_string("model", default, "a shipped model's name, or a folder that `train` left", values)
     _define_esm(values)
+    flags.DEFINE_string("inputs", None, "the folder of feature files or the BLAST database, if trained on such", values)
     define_precision(values)
 
 

@@ -1,7 +1,7 @@
 """ESM-2 (Lin et al. 2023): its alphabet, its transformer block, and a pass through the blocks."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import flax.linen as nn
@@ -18,7 +18,7 @@ _TOKENS = np.full(256, _FIRST_RESIDUE + _ALPHABET.index("X"), np.int32)  # J has
 _TOKENS[list(_ALPHABET.encode())] = _FIRST_RESIDUE + np.arange(len(_ALPHABET))
 # Training zeroed 80% of the 15% of tokens that it masked; inference scales to match.
 _TOKEN_DROPOUT_SCALE = 1 - 0.15 * 0.8
-_EPSILON = 1e-5
+EPSILON = 1e-5
 
 
 def tokenize(sequence: str) -> np.ndarray:
@@ -48,34 +48,58 @@ def rotate(heads: jax.Array) -> jax.Array:
     return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
 
 
-def attend(query: jax.Array, key: jax.Array, value: jax.Array, bias: jax.Array, dtype: str) -> jax.Array:
-    """Softmax attention of [head, length, dim]. Dividing after the product saves a pass over the logits."""
+def gelu(inputs: jax.Array) -> jax.Array:
+    """Equals `jax.nn.gelu` without its approximation, which goes through the slower erfc."""
+    return inputs * (0.5 + 0.5 * jax.lax.erf(inputs * 0.5**0.5))
+
+
+def attend(query: jax.Array, key: jax.Array, value: jax.Array, bias: jax.Array, dtype: str, maps: bool) -> tuple:
+    """Softmax attention of [head, length, dim], and its `maps`. Dividing after the product saves a pass."""
     logits = product("hqd,hkd->hqk", query, key, dtype) + bias[:, None]
     weights = jnp.exp(logits - logits.max(-1, keepdims=True))
-    return product("hqk,hkd->hqd", weights, value, dtype) / weights.sum(-1, keepdims=True)
+    totals = weights.sum(-1, keepdims=True)
+    return product("hqk,hkd->hqd", weights, value, dtype) / totals, weights / totals if maps else None
+
+
+def contact_logits(maps: jax.Array, lengths: jax.Array, regression: jax.Array) -> jax.Array:
+    """One layer's share of the contact head's logits, from its [batch, head, length, length] attention.
+
+    The head is linear in each map, once that is made symmetric and its average product is taken off, so no
+    layer's maps need outlive it.
+    """
+    places = jnp.arange(maps.shape[-1])
+    real = ((places > 0) & (places < lengths[:, None] - 1)).astype(jnp.float32)
+    exact = functools.partial(product, dtype="float32")
+    sums = (exact("bhqk,bk->bhq", maps, real) + exact("bhqk,bq->bhk", maps, real)) * real[:, None]
+    shares = sums * regression[:, None] / jnp.maximum(sums.sum(-1, keepdims=True), 1e-30)
+    mixed = sum(weight * maps[:, head] for head, weight in enumerate(regression))
+    return mixed + jnp.swapaxes(mixed, 1, 2) - exact("bhq,bhk->bqk", shares, sums)
 
 
 class Block(nn.Module):
-    """Self-attention and a feed-forward network, each behind a layer norm, on [batch, length, channel]."""
+    """Self-attention and a feed-forward network, each behind a layer norm, on [batch, length, channel].
+
+    Gives the new states and, with the contact head's `regression` on its heads, its share of the contact logits.
+    """
 
     heads: int
     dtype: str
     max_logits: int  # heads take turns, so that about this many attention logits are alive at once
 
-    def _attend_in_turns(self, *arrays: jax.Array) -> jax.Array:
+    def _attend_in_turns(self, *arrays: jax.Array, maps: bool) -> tuple:
         count, length, _ = arrays[0].shape
         group = max(n for n in range(1, count + 1) if count % n == 0 and n <= max(1, self.max_logits // length**2))
-        run = functools.partial(attend, dtype=self.dtype)
+        run = functools.partial(attend, dtype=self.dtype, maps=maps)
         if group == count:
             return run(*arrays)
         turns = [array.reshape(-1, group, *array.shape[1:]) for array in arrays]
         return jax.lax.map(lambda turn: run(*turn), turns)
 
     @nn.compact
-    def __call__(self, states: jax.Array, lengths: jax.Array) -> jax.Array:
+    def __call__(self, states: jax.Array, lengths: jax.Array, regression: jax.Array | None = None) -> tuple:
         batch, length, width = states.shape
         linear = functools.partial(Linear, dtype=self.dtype)
-        norm = functools.partial(nn.LayerNorm, _EPSILON, use_fast_variance=False)
+        norm = functools.partial(nn.LayerNorm, EPSILON, use_fast_variance=False)
         states = states.reshape(-1, width)
 
         normed = norm(name="attention_norm")(states)
@@ -85,13 +109,15 @@ class Block(nn.Module):
             for name in ("query", "key", "value")
         )
         bias = jnp.where(jnp.arange(length) < lengths[:, None], 0.0, -1e9).repeat(self.heads, axis=0)
-        attended = self._attend_in_turns(rotate(query * dim**-0.5), rotate(key), value, bias)
+        query, key = rotate(query * dim**-0.5), rotate(key)
+        attended, maps = self._attend_in_turns(query, key, value, bias, maps=regression is not None)
+        if regression is not None:
+            maps = contact_logits(maps.reshape(batch, self.heads, length, length), lengths, regression)
         attended = attended.reshape(batch, self.heads, length, dim)
         states += linear(width, name="attention_output")(attended.swapaxes(1, 2).reshape(-1, width))
 
         hidden = linear(4 * width, name="expand")(norm(name="feed_forward_norm")(states))
-        hidden *= 0.5 + 0.5 * jax.lax.erf(hidden * 0.5**0.5)  # GELU; jax.nn's goes through the slower erfc
-        return (states + linear(width, name="contract")(hidden)).reshape(batch, length, width)
+        return (states + linear(width, name="contract")(gelu(hidden))).reshape(batch, length, width), maps
 
 
 @jax.jit
@@ -101,31 +127,26 @@ def _embed_tokens(table: jax.Array, tokens: jax.Array) -> jax.Array:
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=2)
 def _apply(block: Block, params: Any, states: jax.Array, lengths: jax.Array) -> Any:
-    return block.apply({"params": params}, states, lengths)
+    return block.apply({"params": params}, states, lengths, params.get("contact_regression"))
 
 
 @functools.partial(jax.jit, static_argnums=2)
-def _average_runs(states: jax.Array, lengths: jax.Array, stride: int) -> jax.Array:
+def average_runs(states: jax.Array, lengths: jax.Array, stride: int) -> jax.Array:
     """Residues at zero mean and unit variance, and of those the float16 mean of each `stride`."""
     batch, length, width = states.shape
     centred = states[:, 1:] - states[:, 1:].mean(-1, keepdims=True)  # past the start token
-    residues = jnp.pad(jax.nn.standardize(centred, epsilon=_EPSILON), ((0, 0), (0, (1 - length) % stride), (0, 0)))
+    residues = jnp.pad(jax.nn.standardize(centred, epsilon=EPSILON), ((0, 0), (0, (1 - length) % stride), (0, 0)))
     real = (jnp.arange(residues.shape[1]) < lengths[:, None] - 2).reshape(batch, -1, stride, 1)
     totals = jnp.where(real, residues.reshape(batch, -1, stride, width), 0).sum(2)
     return (totals / jnp.maximum(real.sum(2), 1)).astype(jnp.float16)
 
 
-def residue_vectors(
-    block: Block, layers: Sequence[int], stride: int, weights: Any, tokens: jax.Array, lengths: jax.Array
-) -> list[jax.Array]:
-    """For each of `layers` (from 1), that block's output as [batch, position, channel], a position to a `stride`.
+def block_outputs(block: Block, weights: Any, tokens: jax.Array, lengths: jax.Array) -> Iterator[tuple]:
+    """Each block's states, which the next one consumes, and its contact logits if its weights have that head.
 
     One compiled block serves every layer. A scan would too, but it copies each layer's weights.
     """
     states = _embed_tokens(weights["tokens"], tokens)
-    outputs = {}
-    for layer, params in enumerate(weights["blocks"][: max(layers)], 1):
-        states = _apply(block, params, states, lengths)
-        if layer in layers:
-            outputs[layer] = _average_runs(states, lengths, stride)
-    return [outputs[layer] for layer in layers]
+    for params in weights["blocks"]:
+        states, contacts = _apply(block, params, states, lengths)
+        yield states, contacts

@@ -63,6 +63,7 @@ class EsmWeights:
     """An open ESM-2 checkpoint in the layout that its publisher uses on Hugging Face."""
 
     def __init__(self, source: str) -> None:
+        self._source = source
         try:
             config = json.loads(_locate(source, "config.json").read_text(encoding="utf-8"))
             if config["position_embedding_type"] != "rotary" or not config["token_dropout"]:
@@ -87,16 +88,32 @@ class EsmWeights:
 
     def _tensor(self, name: str, dtype: str = "float32") -> jax.Array:
         """Straight to the device, so that the host's copies take turns in the same memory."""
-        array = self._file.get_tensor(self._prefix + name).astype(jnp.dtype(dtype), copy=False)
-        return jax.device_put(array).block_until_ready()
+        try:
+            array = self._file.get_tensor(name if name.startswith("lm_head") else self._prefix + name)
+        except SafetensorError as error:
+            raise FoldJaxError(f"{self._source}: not a whole ESM-2 model: {error}") from error
+        return jax.device_put(array.astype(jnp.dtype(dtype), copy=False)).block_until_ready()
+
+    def _layer(self, name: str, weight: str, dtype: str = "float32") -> dict[str, jax.Array]:
+        return {weight: self._tensor(f"{name}.weight", dtype), "bias": self._tensor(f"{name}.bias")}
 
     def _block(self, prefix: str, dtype: str) -> dict[str, Any]:
-        params = {}
-        for ours, theirs in (_LINEARS | _NORMS).items():
-            weight = f"{prefix}.{theirs}.weight"
-            first = {"kernel": self._tensor(weight, dtype)} if ours in _LINEARS else {"scale": self._tensor(weight)}
-            params[ours] = first | {"bias": self._tensor(f"{prefix}.{theirs}.bias")}
-        return params
+        linears = {ours: self._layer(f"{prefix}.{theirs}", "kernel", dtype) for ours, theirs in _LINEARS.items()}
+        return linears | {ours: self._layer(f"{prefix}.{theirs}", "scale") for ours, theirs in _NORMS.items()}
+
+    def language_head(self) -> dict[str, Any]:
+        """What lies between the last block and the token table."""
+        return {
+            "final_norm": self._layer("encoder.emb_layer_norm_after", "scale"),
+            "dense": self._layer("lm_head.dense", "kernel"),
+            "norm": self._layer("lm_head.layer_norm", "scale"),
+            "bias": self._tensor("lm_head.bias"),
+        }
+
+    def contact_head(self) -> tuple[jax.Array, jax.Array]:
+        """The regression's [layer, head] weights, and its bias."""
+        head = self._layer("contact_head.regression", "kernel")
+        return head["kernel"].reshape(self.depth, self.heads), head["bias"]
 
     def load(self, depth: int, dtype: str) -> dict[str, Any]:
         """The token table and the first `depth` blocks, with their kernels in `dtype`."""

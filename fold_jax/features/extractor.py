@@ -4,14 +4,16 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
+import jax
 import numpy as np
 
 from fold_jax import batching, hardware
 from fold_jax.errors import FoldJaxError
-from fold_jax.features import esm
+from fold_jax.features import esm, esm_heads
 from fold_jax.features.esm_weights import EsmWeights, Weights
-from fold_jax.features.tracks import FeatureConfig
+from fold_jax.features.tracks import FeatureConfig, contact_image, one_hot
 
 VERSION = 1  # goes up when the features of a sequence change, which retires the stores that hold them
 _MIN_OVERLAP = 256
@@ -31,31 +33,66 @@ def windows(length: int, stride: int = 1) -> list[tuple[slice, slice]]:
     return [(slice(start, start + size), slice(cuts[i], cuts[i + 1])) for i, start in enumerate(starts)]
 
 
+def _outputs(config: FeatureConfig, block: esm.Block, weights: Any, tokens: jax.Array, lengths: jax.Array) -> dict:
+    """One batch's outputs from its first residue on, by the name of their part; contacts by their kind."""
+    names = dict(zip(config.layers, config.parts_of("layers"), strict=True)) if "layers" in config.tracks else {}
+    probed = esm_heads.probe_layers(len(weights["blocks"])) if "probe" in weights else ()
+    outputs, vectors, logits = {}, [], weights.get("contact_bias")
+    for layer, (states, contacts) in enumerate(esm.block_outputs(block, weights, tokens, lengths), 1):
+        if layer in names:
+            outputs[names[layer].name] = esm.average_runs(states, lengths, config.stride)
+        if layer in probed:
+            vectors.append(esm.average_runs(states, lengths, 1))
+        if contacts is not None:
+            logits += contacts
+    if "language_head" in weights:
+        outputs |= esm_heads.profile(weights["language_head"], weights["tokens"], states, tokens)
+    if probed:
+        outputs |= esm_heads.probe(weights["probe"], vectors)
+    return outputs if logits is None else outputs | {"contacts": jax.nn.sigmoid(logits)}
+
+
 class Extractor:
-    """Turns sequences into residue features. The weights are read when the first sequence needs them."""
+    """The source of every track from one pass of ESM-2. The blocks are read when the first sequence needs them."""
 
     def __init__(self, config: FeatureConfig, precision: str = "auto", weights: Weights | None = None) -> None:
-        self.weights = weights or EsmWeights(config.esm)
-        self.layers, self.stride = config.layers, config.stride
-        if not self.layers or not all(1 <= layer <= self.weights.depth for layer in self.layers):
-            raise FoldJaxError(f"{config.esm} has layers 1 to {self.weights.depth}, not {self.layers}")
+        self.weights, self._config = weights or EsmWeights(config.esm), config
+        depth, kinds = self.weights.depth, set(config.tracks)
+        if "layers" in kinds and not (config.layers and all(1 <= layer <= depth for layer in config.layers)):
+            raise FoldJaxError(f"{config.esm} has layers 1 to {depth}, not {config.layers}")
         self._dtype = hardware.choose_precision(precision)
-
-    @property
-    def key(self) -> str:
-        """Equal for two extractors that give the same features for a layer."""
-        return f"esm2-{self.weights.fingerprint}-v{VERSION}"
+        probed = kinds & {"structure", "exposure"}
+        self._probe = esm_heads.load_probe(self.weights.fingerprint, config.esm) if probed else None
+        self.key = f"esm2-{self.weights.fingerprint}-v{VERSION}"
+        self.parts = config.parts(self.weights.width)
 
     @functools.cached_property
     def _replicas(self) -> hardware.Replicas:
-        return hardware.Replicas(self.weights.load(max(self.layers), self._dtype))
+        kinds, layers = set(self._config.tracks), self._config.layers
+        depth = self.weights.depth if kinds - {"layers", "residues"} else max(layers) if "layers" in kinds else 0
+        weights = self.weights.load(depth, self._dtype) | ({"probe": self._probe} if self._probe else {})
+        if kinds & {"pssm", "psfm"}:
+            weights["language_head"] = EsmWeights(self._config.esm).language_head()
+        if "contacts" in kinds:
+            regressions, weights["contact_bias"] = EsmWeights(self._config.esm).contact_head()
+            for block, regression in zip(weights["blocks"], regressions, strict=True):
+                block["contact_regression"] = regression
+        return hardware.Replicas(weights)
+
+    def _blank(self, sequence: str) -> batching.Features:
+        config = self._config
+        rows = {part.name: config.image for part in config.parts_of("contacts")}
+        positions = math.ceil(len(sequence) / config.stride)
+        return tuple(
+            one_hot(sequence) if name == "residues" else np.zeros((rows.get(name, positions), width), np.float16)
+            for name, width in self.parts
+        )
 
     @hardware.shrinking
     def __call__(self, sequences: Sequence[str]) -> list[batching.Features]:
-        """For each sequence, a float16 [position, channel] of each layer."""
-        stride, sizes = self.stride, hardware.shapes()
-        shapes = [(len(self.layers), math.ceil(len(text) / stride), self.weights.width) for text in sequences]
-        features = [tuple(np.empty(shape, np.float16)) for shape in shapes]
+        """For each sequence, a float16 [position, channel] of each part."""
+        config, stride, sizes = self._config, self._config.stride, hardware.shapes()
+        features = list(map(self._blank, sequences))
         pieces = [(index, *window) for index, text in enumerate(sequences) for window in windows(len(text), stride)]
         tokens = [esm.tokenize(sequences[index][seen.start * stride : seen.stop * stride]) for index, seen, _ in pieces]
         jobs = (
@@ -63,11 +100,14 @@ class Extractor:
             for batch in batching.batches_by_size(list(map(len, tokens)), sizes.positions, sizes.per_octave, sizes.full)
         )
         block = esm.Block(self.weights.heads, self._dtype, sizes.max_logits)
-        for batch, outputs in self._replicas.map(
-            functools.partial(esm.residue_vectors, block, self.layers, stride), jobs
-        ):
+        for batch, outputs in self._replicas.map(functools.partial(_outputs, config, block), jobs):
             for row, piece in enumerate(batch.indices):
-                index, seen, kept = pieces[piece]
-                for part, output in zip(features[index], outputs, strict=True):
-                    part[kept] = output[row, kept.start - seen.start : kept.stop - seen.start]
+                (index, seen, kept), residues = pieces[piece], slice(1, len(tokens[piece]) - 1)
+                for (name, _), part in zip(self.parts, features[index], strict=True):
+                    if name in outputs:
+                        part[kept] = outputs[name][row, kept.start - seen.start : kept.stop - seen.start]
+                    elif name != "residues":
+                        contacts, place = outputs["contacts"][row, residues, residues], seen.start * stride
+                        image = contact_image(contacts, config.image, config.pixel, place, len(sequences[index]))
+                        np.maximum(part, image, out=part)
         return features

@@ -1,12 +1,13 @@
-"""The feature store: resumable, memory-mapped, and keyed by sequence digest and extractor version.
+"""The feature store: resumable, memory-mapped, and keyed by sequence digest and source.
 
-Each extractor has a folder, in which each layer is one file of float16 rows that only grows. An SQLite
+Each source has a folder, in which each part is one file of float16 rows that only grows. An SQLite
 index says where a sequence's rows are. Rows count once the index has them, so a kill loses one chunk.
 """
 
 import contextlib
 import os
 import sqlite3
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from fold_jax import batching, hardware
 from fold_jax.errors import FoldJaxError
-from fold_jax.features.extractor import Extractor
+from fold_jax.features.tracks import NamedFiles, Source
 from fold_jax.io.cache import cache_folder
 from fold_jax.io.fasta import digest
 from fold_jax.io.files import PathLike
@@ -32,13 +33,14 @@ PRAGMA user_version = {VERSIONS[_KIND]};
 
 
 class FeatureStore:
-    """The features that one extractor has computed. Several processes may fill it at once."""
+    """The features that one source has computed. Several processes may fill it at once."""
 
-    def __init__(self, extractor: Extractor, root: PathLike | None = None) -> None:
-        self._extractor = extractor
-        self._views = [f"layer{layer}-stride{extractor.stride}" for layer in extractor.layers]
-        self._row_bytes = 2 * extractor.weights.width
-        self.folder = Path(root or cache_folder() / "features", extractor.key)
+    def __init__(self, source: Source, root: PathLike | None = None) -> None:
+        self.source, self._widths = source, dict(source.parts)
+        if isinstance(source, NamedFiles):  # users change their files, so what was read from them is not kept
+            self._temporary = tempfile.TemporaryDirectory(prefix="fold_jax-")
+            root = self._temporary.name
+        self.folder = Path(root or cache_folder() / "features", source.key)
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._index() as index:
             (version,) = index.execute("PRAGMA user_version").fetchone()
@@ -65,7 +67,7 @@ class FeatureStore:
         """A view's file, and how many of its rows the index vouches for."""
         path = self.folder / f"{view}.f16"
         rows = index.execute("SELECT MAX(stop) FROM spans WHERE view = ?", (view,)).fetchone()[0] or 0
-        if rows and (not path.exists() or path.stat().st_size < rows * self._row_bytes):
+        if rows and (not path.exists() or path.stat().st_size < 2 * rows * self._widths[view]):
             raise FoldJaxError(f"{path}: shorter than its index says; delete {self.folder} to start anew")
         return path, rows
 
@@ -74,7 +76,7 @@ class FeatureStore:
             index.execute("BEGIN IMMEDIATE")  # also the lock on the view's file
             path, end = self._file(index, view)
             with path.open("ab") as file:
-                file.truncate(end * self._row_bytes)
+                file.truncate(2 * end * self._widths[view])
                 for key, array in arrays.items():
                     span = view, key, end, end + len(array)
                     if index.execute("INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?)", span).rowcount:
@@ -85,25 +87,25 @@ class FeatureStore:
 
     def fill(self, sequences: Sequence[str]) -> int:
         """Computes what is missing, and says for how many sequences."""
-        stored = set.intersection(*(set(self._spans(view)) for view in self._views))
+        stored = set.intersection(*(set(self._spans(view)) for view in self._widths))
         missing = [sequence for sequence in dict.fromkeys(sequences) if digest(sequence) not in stored]
-        with progress_bar("ESM-2", sum(map(len, missing)), "residues") as bar:
+        with progress_bar("Features", sum(map(len, missing)), "residues") as bar:
             for chunk in batching.chunks_by_size(sorted(missing, key=len, reverse=True), len, hardware.shapes().chunk):
-                features = dict(zip(map(digest, chunk), self._extractor(chunk), strict=True))
-                for layer, view in enumerate(self._views):
-                    self._append(view, {key: parts[layer] for key, parts in features.items()})
+                features = dict(zip(map(digest, chunk), self.source(chunk), strict=True))
+                for number, view in enumerate(self._widths):
+                    self._append(view, {key: parts[number] for key, parts in features.items()})
                 bar.update(sum(map(len, chunk)))
         return len(missing)
 
     def read(self, sequences: Sequence[str]) -> list[batching.Features]:
-        """For each sequence, a memory-mapped [length, channel] of each layer. Fills the store first."""
+        """For each sequence, a memory-mapped [length, channel] of each part. Fills the store first."""
         self.fill(sequences)
         keys = list(map(digest, sequences))
         columns = []
-        for view in self._views if keys else []:
+        for view in self._widths if keys else []:
             spans = self._spans(view)
             with self._index() as index:
                 path, rows = self._file(index, view)
-            values = np.asarray(np.memmap(path, "<f2", "r", shape=(rows, self._extractor.weights.width)))
+            values = np.asarray(np.memmap(path, "<f2", "r", shape=(rows, self._widths[view])))
             columns.append([values[spans[key]] for key in keys])
         return list(zip(*columns, strict=True))

@@ -2,16 +2,19 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
-from typing import Literal, NamedTuple, Protocol
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from fold_jax import batching
+from fold_jax.io.fasta import Record
 
 AMINO_ACIDS = "ARNDCQEGHILKMFPSTWYV"  # PSI-BLAST's order, which every 20-column track has
 Kind = Literal["layers", "residues", "pssm", "psfm", "structure", "exposure", "contacts"]
 THE_45: tuple[Kind, ...] = ("residues", "pssm", "structure", "exposure")
+PROFILES: tuple[Kind, ...] = ("residues", "pssm", "psfm")  # what a sequence search gives
 _WIDTHS = {
     "residues": 20,  # one-hot
     "pssm": 20,  # log-odds in half bits
@@ -47,18 +50,27 @@ class FeatureConfig:
             raise ValueError(f"needs a stride of 1 to {MAX_STRIDE}, and no layer twice")
         if not self.tracks or len(set(self.tracks)) < len(self.tracks) or min(self.image, self.pixel) < 1:
             raise ValueError("needs at least one track, none twice, and a positive image and pixel")
+        if self.stride > 1 and self.tracks != ("layers",):
+            raise ValueError("a stride is for the layers track alone")
+
+    @property
+    def origin(self) -> str:
+        """The source, for people."""
+        if self.source != "psiblast":
+            return self.esm if self.source == "esm" else f"users' {self.source}"
+        return f"PSI-BLAST against {Path(self.path).name}" + f" and {self.esm}" * bool({*self.tracks} - {*PROFILES})
+
+    def parts_of(self, kind: Kind, esm_width: int = 0) -> list[Track]:
+        """The arrays of one track: one for each layer, or else just one."""
+        if kind == "layers":
+            return [Track(f"layer{layer}-stride{self.stride}", esm_width) for layer in self.layers]
+        if kind == "contacts":
+            return [Track(f"contacts{self.image}-pixel{self.pixel}", self.image)]
+        return [Track(kind, _WIDTHS[kind])]
 
     def parts(self, esm_width: int = 0) -> list[Track]:
         """The arrays of a sequence's features, in order."""
-        parts = []
-        for kind in self.tracks:
-            if kind == "layers":
-                parts += [Track(f"layer{layer}-stride{self.stride}", esm_width) for layer in self.layers]
-            elif kind == "contacts":
-                parts.append(Track(f"contacts{self.image}-pixel{self.pixel}", self.image))
-            else:
-                parts.append(Track(kind, _WIDTHS[kind]))
-        return parts
+        return [part for kind in self.tracks for part in self.parts_of(kind, esm_width)]
 
 
 class Source(Protocol):
@@ -74,19 +86,28 @@ class Source(Protocol):
     def __call__(self, sequences: Sequence[str]) -> list[batching.Features]: ...
 
 
+@runtime_checkable
+class NamedFiles(Protocol):
+    """A source that finds a sequence's files by its record's id. It cannot serve a made-up sequence."""
+
+    def register(self, records: Iterable[Record]) -> Iterator[Record]: ...
+
+
 def one_hot(letters: str, alphabet: str = AMINO_ACIDS) -> np.ndarray:
     """[length, letter]. A letter outside the alphabet is a row of zeros."""
     codes, known = (np.frombuffer(text.encode(), np.uint8) for text in (letters, alphabet))
     return (codes[:, None] == known).astype(np.float16)
 
 
-def contact_image(contacts: np.ndarray, image: int, pixel: int) -> np.ndarray:
+def contact_image(contacts: np.ndarray, image: int, pixel: int, start: int = 0, length: int = 0) -> np.ndarray:
     """An [image, image] picture of a contact map: padded if it fits, and otherwise shrunk to fit.
 
-    A pixel takes the strongest of its contacts, where subsampling would lose most of them.
+    A pixel takes the strongest of its contacts, where subsampling would lose most of them. The map may be of
+    a window that begins at `start` in a sequence of `length`.
     """
-    length = len(contacts)
+    length = length or len(contacts)
     side = min(image, math.ceil(length / pixel))
-    starts = np.arange(side) * max(length, side * pixel) // side
-    pooled = np.maximum.reduceat(np.maximum.reduceat(contacts, starts, axis=0), starts, axis=1)
-    return np.pad(pooled.astype(np.float16), (0, image - side))
+    edges = np.arange(side) * max(length, side * pixel) // side
+    pixels, firsts = np.unique(np.searchsorted(edges, start + np.arange(len(contacts)), "right") - 1, return_index=True)
+    pooled = np.maximum.reduceat(np.maximum.reduceat(contacts, firsts, axis=0), firsts, axis=1)
+    return np.pad(pooled.astype(np.float16), (pixels[0], image - 1 - pixels[-1]))

@@ -4,6 +4,7 @@ import ast
 import contextlib
 import dataclasses
 import importlib.resources
+import re
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
@@ -131,6 +132,8 @@ def _parse(value: Any, default: Any) -> Any:
     if isinstance(default, str):
         return str(value)
     if isinstance(value, str):
+        if isinstance(default, tuple) and isinstance(default[0], str):
+            return re.findall(r"\w+", value)
         with contextlib.suppress(ValueError, SyntaxError):
             value = ast.literal_eval(value.capitalize())
     return (value,) if isinstance(default, tuple) and isinstance(value, int) else value

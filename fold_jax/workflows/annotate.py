@@ -59,8 +59,9 @@ class Annotator:
             )
         ]
         pieces = [sequences[chain][start:stop] for chain, start, stop in spans]
-        cut = [tuple(part[start // stride : -(-stop // stride)] for part in features[c]) for c, start, stop in spans]
-        queries, templates = Points(self._model.embedder(cut), sketch(pieces)), self.library.points
+        if self._splitter:
+            features = [tuple(part[a // stride : -(-b // stride)] for part in features[chain]) for chain, a, b in spans]
+        queries, templates = Points(self._model.embedder(features), sketch(pieces)), self.library.points
         calls = call_folds(
             queries, templates._replace(hidden=np.isin(np.arange(len(self._labels)), hidden)), self._folds
         )

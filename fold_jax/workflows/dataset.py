@@ -1,5 +1,6 @@
 """The labelled sets of a training run."""
 
+import collections
 import dataclasses
 import hashlib
 from collections.abc import Sequence
@@ -9,10 +10,12 @@ from fold_jax import batching
 from fold_jax.errors import FoldJaxError
 from fold_jax.evaluation.chains import Chain, rebuild_chains
 from fold_jax.evaluation.splits import split_domains
+from fold_jax.features.sources import open_source, registered
 from fold_jax.features.store import FeatureStore
 from fold_jax.io.fasta import read_fasta
 from fold_jax.io.files import PathLike
 from fold_jax.io.labels import Domain, ancestor, group_numbers, read_domains
+from fold_jax.training.config import Config
 from fold_jax.training.sampling import Examples
 
 
@@ -55,6 +58,13 @@ def read_dataset(path: PathLike) -> Dataset:
     if len({ancestor(domain.label, "fold") for domain in train}) < 2:
         raise FoldJaxError(f"{path}: training needs domains of at least two folds")
     return Dataset(train, valid, reference or train + valid, chains)
+
+
+def open_store(config: Config, domains: Sequence[Domain], root: PathLike | None = None) -> FeatureStore:
+    """The store of the config's features, ready to be asked for those of `domains`."""
+    source = open_source(config.features, config.precision)
+    collections.deque(registered(source, (domain.record for domain in domains)), maxlen=0)
+    return FeatureStore(source, root)
 
 
 def stored_features(store: FeatureStore, domains: Sequence[Domain]) -> list[batching.Features]:

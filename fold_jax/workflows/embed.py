@@ -14,7 +14,11 @@ from fold_jax.workflows.model import Model, as_model
 
 def embedded(job: Job, records: Iterable[Record], model: Model) -> Iterator[np.ndarray]:
     """Runs the job, and gives each record's vector."""
-    job.run(records, lambda sequences: map(np.ndarray.tobytes, model.embed(sequences)), f"embed {model.settings}")
+    job.run(
+        model.register(records),
+        lambda sequences: map(np.ndarray.tobytes, model.embed(sequences)),
+        f"embed {model.settings}",
+    )
     return (np.frombuffer(done.result, np.float32) for done in job)
 
 
@@ -36,6 +40,10 @@ def embed(
             return np.fromiter(embedded(job, usable_records(sequences), model), (np.float32, (model.embedder.dim,)))
         with atomic(out) as partial:
             vectors = embedded(job, usable_records(sequences), model)
-            made_by = {"model": model.name, "fingerprint": model.card.fingerprint, "features": model.card.features.esm}
+            made_by = {
+                "model": model.name,
+                "fingerprint": model.card.fingerprint,
+                "features": model.card.features.origin,
+            }
             write_embeddings(partial, [done.id for done in job], vectors, made_by)
     return None

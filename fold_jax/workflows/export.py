@@ -13,6 +13,7 @@ from fold_jax.evaluation.decoys import decoys
 from fold_jax.evaluation.ranking import cosine_scores, three_levels
 from fold_jax.features.esm_weights import REVISIONS
 from fold_jax.features.store import FeatureStore
+from fold_jax.features.tracks import NamedFiles
 from fold_jax.io.fasta import digest
 from fold_jax.io.files import atomic
 from fold_jax.io.labels import group_numbers
@@ -35,15 +36,16 @@ _JOINED = 1000  # domains that chains are made of, where the data has none
 
 
 def calibrate(
-    dataset: Dataset, valid: Points, points: Callable[[list[str]], Points], reference: Points, seed: int
+    dataset: Dataset, valid: Points, made_up: list[str], points: Callable[[list[str]], Points], reference: Points
 ) -> Calibration | None:
     """Fits on decoys, and on each validation domain with itself, its family, its superfamily or its fold hidden."""
     count, domains = len(dataset.valid), dataset.valid + dataset.reference
     sequences, labels = [domain.sequence for domain in domains], [domain.label for domain in domains]
-    folds, made_up = group_numbers(labels, "fold"), decoys(sequences[:count:2], seed)
-    calls = call_folds(points(made_up), reference, folds[count:])
+    folds, cases = group_numbers(labels, "fold"), []
+    if made_up:
+        calls, share = call_folds(points(made_up), reference, folds[count:]), _DECOYS / len(made_up)
+        cases.append((evidence(calls, made_up), np.zeros(len(made_up), bool), np.full(len(made_up), share)))
     itself = np.unique(list(map(digest, sequences)), return_inverse=True)[1]
-    cases = [(evidence(calls, made_up), np.zeros(len(made_up), bool), np.full(len(made_up), _DECOYS / len(made_up)))]
     for level, share in _NOVELTY.items():
         groups = itself if level == "sequence" else group_numbers(labels, level)
         calls = call_folds(valid.grouped(groups[:count]), reference.grouped(groups[count:]), folds[count:])
@@ -72,18 +74,10 @@ def export_model(
 ) -> None:
     """Everything in the folder is computed from the weights as they are stored, rounding included."""
     packed = model.pack_weights(variables)
-    embedder = Embedder(config.encoder, model.unpack_weights(packed), config.precision)
-    vectors = quantize(embedder(store.read([domain.sequence for domain in dataset.reference])))
-    complete_model(folder, packed, vectors, config, dataset, store)
-
-
-def complete_model(
-    folder: Path, packed: bytes, vectors: np.ndarray, config: Config, dataset: Dataset, store: FeatureStore
-) -> None:
-    """Fits the calibration and the splitter to packed weights and their reference vectors, and writes the folder."""
     variables = model.unpack_weights(packed)
     embedder = Embedder(config.encoder, variables, config.precision)
     sequences = [domain.sequence for domain in dataset.reference]
+    vectors = quantize(embedder(store.read(sequences)))
     reference, lengths = Points(vectors, sketch(sequences)), np.array(list(map(len, sequences)))
 
     def points(sequences: list[str]) -> Points:
@@ -93,7 +87,9 @@ def complete_model(
     if dataset.valid:
         valid = points([domain.sequence for domain in dataset.valid])
         figures = three_levels(cosine_scores(valid.vectors), [domain.label for domain in dataset.valid])
-        calibration = calibrate(dataset, valid, points, reference, config.seed)
+        from_files = isinstance(store.source, NamedFiles)
+        made_up = [] if from_files else decoys([domain.sequence for domain in dataset.valid[::2]], config.seed)
+        calibration = calibrate(dataset, valid, made_up, points, reference)
     if calibration is None:
         say("Too few validation domains to calibrate on: this model gives no probabilities, and no confident calls")
     if config.splitter.steps:
@@ -103,11 +99,12 @@ def complete_model(
         if weights := fit_splitter(chains, variables["shortcut"], templates, config.splitter, config.seed):
             splitter = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in weights.items()})
 
-    esm = config.features.esm
+    esm, path = config.features.esm, config.features.path
+    place = esm if esm in REVISIONS else str(Path(esm).resolve())
     card = model.Card(
         model.fingerprint(packed),
-        dataclasses.replace(config.features, esm=esm if esm in REVISIONS else str(Path(esm).resolve())),
-        store.folder.name,
+        dataclasses.replace(config.features, esm=place, path=path and str(Path(path).resolve())),
+        store.source.key,
         config.encoder,
         calibration,
         model.fingerprint(splitter) if splitter else None,

@@ -1,12 +1,13 @@
 """`features`: fill the feature store ahead of training."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ml_collections import ConfigDict
 
 from fold_jax import hardware
-from fold_jax.features.extractor import Extractor
+from fold_jax.errors import FoldJaxError
+from fold_jax.features.sources import open_source
 from fold_jax.features.store import FeatureStore
 from fold_jax.io.fasta import Sequences, usable_records
 from fold_jax.io.files import PathLike
@@ -17,12 +18,19 @@ def extract_features(
     sequences: Sequences,
     *,
     config: PathLike | ConfigDict = "base",
+    tracks: Sequence[str] = (),
     overrides: Mapping[str, Any] | None = None,
     store: PathLike | None = None,
 ) -> int:
-    """Stores the features that `config` trains on, and says how many sequences were not yet stored."""
+    """Stores the features that `config` trains on, and says how many sequences were not yet stored.
+
+    Further `tracks`, which other configs need, are computed in the same pass.
+    """
     settings = load_config(config, overrides)
+    wanted = tuple(dict.fromkeys([*settings.features.tracks, *tracks]))
+    features = load_config(config, {**(overrides or {}), "features.tracks": wanted}).features
+    if features.source in ("files", "arrays"):
+        raise FoldJaxError(f"features from {features.source} are read when they are needed, and not stored")
     records = list(usable_records(sequences))
     hardware.use_compilation_cache()
-    extractor = Extractor(settings.features, settings.precision)
-    return FeatureStore(extractor, store).fill([record.sequence for record in records])
+    return FeatureStore(open_source(features, settings.precision), store).fill([record.sequence for record in records])

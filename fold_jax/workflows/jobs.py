@@ -115,7 +115,7 @@ class Job:
         todo = self._database.execute(
             "SELECT key, sequence FROM todo CROSS JOIN records USING (offset) ORDER BY todo.rowid"
         )
-        with progress_bar("ESM-2", total, "residues", done) as bar:
+        with progress_bar("Features", total, "residues", done) as bar:
             for chunk in batching.chunks_by_size(todo, lambda row: len(row[1]), size):
                 keys, sequences = map(list, zip(*chunk, strict=True))
                 results = dict(zip(keys, work(sequences), strict=True))

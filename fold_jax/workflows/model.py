@@ -5,7 +5,7 @@ import functools
 import hashlib
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,9 @@ from flax import traverse_util
 
 from fold_jax import hardware
 from fold_jax.errors import FoldJaxError
-from fold_jax.features.extractor import Extractor, FeatureConfig
+from fold_jax.features.sources import last_change, open_source, registered
+from fold_jax.features.tracks import FeatureConfig, Source
+from fold_jax.io.fasta import Record
 from fold_jax.io.files import PathLike
 from fold_jax.io.versions import check_stamp, stamp
 from fold_jax.models.embedder import Embedder
@@ -37,7 +39,7 @@ class Card:
 
     fingerprint: str  # of the weights; a library is only searched by the model that has its fingerprint
     features: FeatureConfig
-    extractor: str  # the key of the extractor that fed the model in training
+    extractor: str  # the key of the source that fed the model in training
     encoder: EncoderConfig
     calibration: Calibration | None
     splitter: str | None  # the fingerprint of its weights, if the model splits chains
@@ -84,10 +86,18 @@ class Model:
     """A shipped model by name, or a folder that `train` left. Keep one to call the verbs many times.
 
     `esm` names a folder that holds the model's ESM-2, for machines that cannot reach Hugging Face.
+    `inputs` is the folder of feature files, or the BLAST database, for a model that was trained on such.
     `precision` is that of matrix products: `auto` (the device's fastest), `float32`, `bfloat16` or `float16`.
     """
 
-    def __init__(self, name: PathLike = "base", *, esm: PathLike | None = None, precision: str = "auto") -> None:
+    def __init__(
+        self,
+        name: PathLike = "base",
+        *,
+        esm: PathLike | None = None,
+        inputs: PathLike | None = None,
+        precision: str = "auto",
+    ) -> None:
         hardware.use_compilation_cache()
         self.name, self.folder = str(name), _find(name)
         self._precision = hardware.choose_precision(precision)
@@ -99,8 +109,17 @@ class Model:
             raise FoldJaxError(f"{self.folder}: the model is damaged: {error}") from error
         self.variables = self._read(WEIGHTS, self.card.fingerprint)
         self.embedder = Embedder(self.card.encoder, self.variables, self._precision)
-        self.settings = f"{self.card} {self._precision}"  # all that decides its results
-        self._features = dataclasses.replace(self.card.features, esm=str(esm or self.card.features.esm))
+        trained = self.card.features
+        if inputs and trained.source == "esm":
+            raise FoldJaxError(f"{inputs}: model {self.name} was trained on ESM-2 alone, and takes no other inputs")
+        self._features = dataclasses.replace(trained, esm=str(esm or trained.esm), path=str(inputs or trained.path))
+
+    @property
+    def settings(self) -> str:
+        """Names all that decides its results."""
+        return fingerprint(
+            f"{self.card} {self._precision} {self._features.path} {last_change(self._features)}".encode()
+        )
 
     def _read(self, name: str, expected: str) -> dict[str, Any]:
         path = self.folder / name
@@ -109,14 +128,18 @@ class Model:
         return unpack_weights(packed)
 
     @functools.cached_property
-    def extractor(self) -> Extractor:
-        """The model's ESM-2, downloaded when it is first needed."""
-        extractor = Extractor(self._features, self._precision)
-        if extractor.key != self.card.extractor:
+    def source(self) -> Source:
+        """What fed the model in training. ESM-2 is downloaded when it is first needed."""
+        source = open_source(self._features, self._precision)
+        if source.key != self.card.extractor:
             raise FoldJaxError(
-                f"{self._features.esm}: not the ESM-2 that model {self.name} was trained on, {self.card.features.esm}"
+                f"{self._features.origin}: not what model {self.name} was trained on, {self.card.features.origin}"
             )
-        return extractor
+        return source
+
+    def register(self, records: Iterable[Record]) -> Iterable[Record]:
+        """The records, which a model that is fed from files has to see before it embeds their sequences."""
+        return records if self._features.source == "esm" else registered(self.source, records)
 
     @functools.cached_property
     def reference(self) -> Library:
@@ -146,7 +169,7 @@ class Model:
 
     def embed(self, sequences: Sequence[str]) -> np.ndarray:
         """Unit vectors, [sequence, dim], of as many clean sequences as fit in memory with their features."""
-        return self.embedder(self.extractor(sequences))
+        return self.embedder(self.source(sequences))
 
 
 def as_model(model: Model | PathLike) -> Model:

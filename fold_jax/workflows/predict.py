@@ -64,7 +64,7 @@ def _about(sequences: Sequences, model: Model, library: PathLike | None, named: 
     labels = f", with labels from {Path(library).name}" if library else ""
     return {
         "input": Path(str(sequences)).name if from_file else "the given sequences",
-        "made_by": f"model {Path(model.name).name} on {Path(model.card.features.esm).name}{labels}",
+        "made_by": f"model {Path(model.name).name} on {Path(model.card.features.origin).name}{labels}",
         "columns": [field.name for field in dataclasses.fields(Prediction)],
         "classes": {code: named[code] for code in "abcdefghijkl123456" if named[code]},
     }
@@ -107,10 +107,11 @@ def predict(
         say(f"Model {model.name} was trained without a splitter: each record is taken as one domain")
 
     def work(chunk: list[str]) -> Iterator[bytes]:
-        return map(msgspec.json.encode, annotate(chunk, model.extractor(chunk)))
+        return map(msgspec.json.encode, annotate(chunk, model.source(chunk)))
 
     with Job(out, shard) as job:
-        job.run(records_of(sequences), work, f"predict {model.settings} {whole_chain} {annotate.library.identity}")
+        records = model.register(records_of(sequences))
+        job.run(records, work, f"predict {model.settings} {whole_chain} {annotate.library.identity}")
         page = report_writer(report, _about(sequences, model, library, named)) if report else contextlib.nullcontext()
         with rows_to(out, Prediction) as (add, collected), page as draw:
             for done in job:

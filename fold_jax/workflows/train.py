@@ -14,7 +14,6 @@ from ml_collections import ConfigDict
 from fold_jax import hardware
 from fold_jax.errors import FoldJaxError
 from fold_jax.evaluation.ranking import cosine_scores, three_levels
-from fold_jax.features.extractor import Extractor
 from fold_jax.features.store import FeatureStore
 from fold_jax.io.files import PathLike, atomic
 from fold_jax.io.versions import check_stamp, stamp
@@ -23,26 +22,27 @@ from fold_jax.progress import say
 from fold_jax.training.config import Config, load_config
 from fold_jax.training.loop import Validate
 from fold_jax.training.stages import fit
-from fold_jax.workflows.dataset import Dataset, examples, read_dataset, stored_features
+from fold_jax.workflows.dataset import Dataset, examples, open_store, read_dataset, stored_features
 from fold_jax.workflows.export import export_model
 
 # A run may go on with other values of these: the data and ESM-2 are compared by content instead.
 _FREE = (
     "config.data",
     "config.features.esm",
+    "config.features.path",
     "config.checkpoint_every",
     "config.validate_every",
     "config.precision",
 )
 
 
-def _claim(workdir: Path, config: Config, dataset: Dataset, extractor: Extractor) -> None:
+def _claim(workdir: Path, config: Config, dataset: Dataset, source: str) -> None:
     """Refuses a folder that another run has used, whose checkpoints would be taken for this run's."""
     path = workdir / "run.json"
     run = stamp("training run") | {
         "config": dataclasses.asdict(config),
         "data": dataset.digests(),
-        "extractor": extractor.key,
+        "extractor": source,
     }
     text = json.dumps(run, indent=2)
     if path.exists():
@@ -51,8 +51,11 @@ def _claim(workdir: Path, config: Config, dataset: Dataset, extractor: Extractor
         except ValueError as error:
             raise FoldJaxError(f"{path}: damaged: {error}") from error
         check_stamp(path, "training run", stored)
-        before, now = (traverse_util.flatten_dict(fields, sep=".") for fields in (stored, json.loads(text)))
-        for field, value in before.items():
+        defaults = json.loads(json.dumps({"config": dataclasses.asdict(Config())}))  # of fields newer than the run
+        older, before, now = (
+            traverse_util.flatten_dict(tree, sep=".") for tree in (defaults, stored, json.loads(text))
+        )
+        for field, value in (older | before).items():
             if field not in _FREE and now.get(field) != value:
                 raise FoldJaxError(
                     f"{workdir}: holds a run with {field} = {value}, not {now.get(field)}; name a new workdir"
@@ -91,16 +94,16 @@ def train(
     On several hosts, call `jax.distributed.initialize` first, and give all of them one shared `workdir`.
     """
     settings = load_config(config, overrides)
+    if "contacts" in settings.features.tracks and (len(settings.features.tracks) > 1 or settings.sampling.crop):
+        raise FoldJaxError("config: the contacts track is an image, which takes no other track and no sampling.crop")
     dataset = read_dataset(settings.data)
     hardware.use_compilation_cache()
-    extractor = Extractor(settings.features, settings.precision)
-    workdir = Path(workdir)
-    features = FeatureStore(extractor, store)
-    _claim(workdir, settings, dataset, extractor)
+    workdir, everything = Path(workdir), dataset.train + dataset.valid + dataset.reference
+    features = open_store(settings, everything, store)
+    _claim(workdir, settings, dataset, features.source.key)
     folder = workdir / "model"
     if not folder.exists():
         say(f"Training on {len(dataset.train):,} domains, with {jax.device_count()} {jax.default_backend()} device(s)")
-        everything = dataset.train + dataset.valid + dataset.reference
         features.fill(sorted({domain.sequence for domain in everything})[jax.process_index() :: jax.process_count()])
         sync_global_devices("features stored")
         variables = fit(settings, examples(features, dataset.train), workdir, validator(settings, dataset, features))
