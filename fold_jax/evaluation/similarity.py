@@ -2,32 +2,20 @@
 
 import collections
 import contextlib
-import os
-import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fold_jax.errors import FoldJaxError
 from fold_jax.io.fasta import Record, write_fasta
+from fold_jax.io.programs import CORES, require_installed, run_program
 
-_PACKAGES = {
-    "mmseqs": "mmseqs2",
-    "makeblastdb": "ncbi-blast+",
-    "blastp": "ncbi-blast+",
-    "cd-hit-2d": "cd-hit",
-}
 _E_VALUE = "1e-4"
 _WORD = 12
-_THREADS = str(os.cpu_count())
 
 
 def require_programs() -> None:
     """Refuses at once if an outside program is missing."""
-    if missing := [program for program in _PACKAGES if not shutil.which(program)]:
-        packages = " ".join(dict.fromkeys(_PACKAGES[program] for program in missing))
-        raise FoldJaxError(f"not installed: {', '.join(missing)}; on Debian: apt-get install {packages}")
+    require_installed("mmseqs", "makeblastdb", "blastp", "cd-hit-2d")
 
 
 @contextlib.contextmanager
@@ -43,10 +31,7 @@ def _workspace(queries: Sequence[str], targets: Sequence[str]) -> Iterator[Path]
 
 
 def _run(folder: Path, command: str) -> None:
-    done = subprocess.run(command.split(), cwd=folder, capture_output=True, text=True, check=False)
-    if done.returncode:
-        last = (done.stderr.strip() or done.stdout.strip()).rpartition("\n")[2]
-        raise FoldJaxError(f"{command.split()[0]} failed with status {done.returncode}: {last}")
+    run_program(command.split(), folder)
 
 
 def _pairs(path: Path) -> set[tuple[int, int]]:
@@ -60,7 +45,7 @@ def blast_pairs(queries: Sequence[str], targets: Sequence[str]) -> set[tuple[int
         _run(
             folder,
             f"blastp -query queries.fa -db db -evalue {_E_VALUE} -max_target_seqs {len(targets)} "
-            f"-outfmt 6 -out hits -num_threads {_THREADS}",
+            f"-outfmt 6 -out hits -num_threads {CORES}",
         )
         return _pairs(folder / "hits")
 
