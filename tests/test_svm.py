@@ -1,11 +1,19 @@
 """DeepSVM-fold's SVM, against scikit-learn's on pair-score vectors that are written out."""
 
+import shutil
+
 import numpy as np
 import pytest
+from safetensors.numpy import load, save
 from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.svm import SVC
+from support import ROOT, random_sequence, table_rows
 
-from fold_jax.fusion.svm import fit_svm, svm_scores
+import fold_jax
+from fold_jax.fusion.svm import MAX_FOLDS, fit_svm, svm_scores
+from fold_jax.io.fasta import read_fasta
+
+OTHER = ROOT / "tests/fixtures/0.1.0"  # a second model, with another ESM-2 and another size of embedding
 
 
 def made_up(folds, count=120, dims=(7, 12)):
@@ -49,3 +57,82 @@ def test_nothing_of_the_test_half_reaches_the_svm():
     folds = np.array([label.rsplit(".", 2)[0] for label in labels])
     plain, queries = papers_svm([view[train] for view in views], folds[train], [view[test] for view in views])
     np.testing.assert_array_equal(scores, plain.predict(queries)[:, None] == folds[train])
+
+
+@pytest.fixture(scope="module")
+def views(model):
+    return [model, fold_jax.Model(OTHER / "run", esm=OTHER / "esm", precision="float32")]
+
+
+@pytest.fixture(scope="module")
+def fitted(labelled, views, tmp_path_factory):
+    path = tmp_path_factory.mktemp("svm") / "two.svm"
+    assert fold_jax.svm(labelled, path, models=views) == 4
+    return path
+
+
+def test_a_stored_svm_classifies_as_scikit_learns(fitted, labelled, views):
+    random = np.random.default_rng(1)
+    queries = [random_sequence(random, length) for length in random.integers(20, 60, 100)]
+    folds = [record.description.rsplit(".", 2)[0] for record in read_fasta(labelled)]
+    train, test = ([fold_jax.embed(part, model=view) for view in views] for part in (labelled, queries))
+    plain, vectors = papers_svm(train, folds, test)
+    found = [row.fold for row in fold_jax.classify(queries, fitted, models=views)]
+    assert found == list(plain.predict(vectors)) and len(set(found)) == 4
+
+
+def test_the_command_line_equals_python_and_finds_the_models_itself(cli, fitted, labelled, views, tmp_path):
+    flags = "--esm", f",{OTHER / 'esm'}", "--precision", "float32"
+    names = ",".join(view.name for view in views)
+    assert cli("svm", labelled, "--models", names, "--out", tmp_path / "svm", *flags)[0] == 0
+    first, last = read_fasta(labelled)[::119]
+    (tmp_path / "new.fa").write_text(f">first\n{first.sequence}\n>bad\nMK*V\n>empty\n>last\n{last.sequence}\n")
+    status, table, _ = cli("classify", tmp_path / "new.fa", "--svm", tmp_path / "svm", *flags)
+    fold_jax.classify(tmp_path / "new.fa", fitted, tmp_path / "table", models=views)
+    assert (status, table) == (0, (tmp_path / "table").read_text())
+    assert [(row["query"], row["fold"], row["status"]) for row in table_rows(table)] == [
+        ("first", "a.1", "classified"),
+        ("bad", "", "skipped: '*' at position 3 is not an amino acid"),
+        ("empty", "", "skipped: empty sequence"),
+        ("last", "a.4", "classified"),
+    ]
+
+
+def test_labels_of_the_users_own_and_a_model_that_has_moved(labelled, model, tmp_path):
+    records = read_fasta(labelled)
+    rows = (f"{record.id},{'kinase' if record.description < 'a.3' else 'other'}\n" for record in records)
+    (tmp_path / "labels.csv").write_text("".join(rows))
+    assert fold_jax.svm(labelled, tmp_path / "svm", models=model, labels=tmp_path / "labels.csv") == 2
+    moved = fold_jax.Model(shutil.copytree(model.folder, tmp_path / "moved"), precision="float32")
+    found = fold_jax.classify([records[0].sequence, records[-1].sequence], tmp_path / "svm", models=moved)
+    assert [row.fold for row in found] == ["kinase", "other"]
+
+
+def test_other_views_are_refused(fitted, views):
+    with pytest.raises(fold_jax.FoldJaxError, match=r"two.svm: model .*0.1.0/run is not the one that it was fitted"):
+        fold_jax.classify(["MKV"], fitted, models=views[::-1])
+    with pytest.raises(fold_jax.FoldJaxError, match=r"two.svm: has 2 view\(s\), not 1"):
+        fold_jax.classify(["MKV"], fitted, models=views[0])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda whole: whole[:-9], "or a damaged one"),
+        (lambda whole: whole[:-999] + bytes([whole[-999] ^ 1]) + whole[-998:], "or a damaged one"),
+        (lambda whole: whole.replace(b"a.2", b"a.9"), "or a damaged one"),
+        (lambda whole: whole.replace(b'"version":"1"', b'"version":"2"'), "format version 2"),
+        (lambda whole: save(load(whole)), "not a fold_jax svm"),
+    ],
+)
+def test_a_damaged_or_newer_svm_is_refused_by_name(fitted, tmp_path, change, message):
+    (tmp_path / "mine").write_bytes(change(fitted.read_bytes()))
+    with pytest.raises(fold_jax.FoldJaxError, match=f"mine: .*{message}"):
+        fold_jax.classify(["MKV"], tmp_path / "mine")
+
+
+@pytest.mark.parametrize(("folds", "message"), [(1, "at least two folds"), (MAX_FOLDS + 1, "over the SVM's limit")])
+def test_a_set_that_cannot_be_fitted_is_refused_before_any_model_is_opened(tmp_path, folds, message):
+    (tmp_path / "set.fa").write_text("".join(f">d{number} a.{number}\nMKV\n" for number in range(folds)))
+    with pytest.raises(fold_jax.FoldJaxError, match=f"set.fa: .*{message}"):
+        fold_jax.svm(tmp_path / "set.fa", tmp_path / "svm", models="absent")

@@ -1,0 +1,113 @@
+"""`svm`: fits DeepSVM-fold to a labelled set, and keeps it as one safetensors file."""
+
+import collections
+import dataclasses
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from fold_jax.errors import FoldJaxError
+from fold_jax.fusion.svm import Svm, check_size, fit_svm
+from fold_jax.io.fasta import Record
+from fold_jax.io.files import PathLike, atomic, protect_inputs
+from fold_jax.io.labels import fold_and_superfamily, guess_fold_depth, read_domains, read_with_table
+from fold_jax.io.versions import check_stamp, stamp
+from fold_jax.progress import say
+from fold_jax.workflows.jobs import Job
+from fold_jax.workflows.model import SHIPPED, Model, as_model
+
+Models = Model | PathLike | Sequence[Model | PathLike]
+
+
+@dataclasses.dataclass(frozen=True)
+class Legend:
+    """What the numbers of a stored SVM stand for."""
+
+    folds: list[str]
+    models: list[str]  # each view's shipped name or folder, where it was at the fitting
+    fingerprints: list[str]
+
+
+def _checksum(fitted: Svm, legend: str) -> str:
+    checksum = hashlib.sha256(legend.encode())
+    for array in fitted:
+        checksum.update(array.data)
+    return checksum.hexdigest()
+
+
+def read_svm(path: PathLike) -> tuple[Svm, Legend, str]:
+    """A file that `svm` wrote, and its checksum."""
+    if not Path(path).is_file():
+        raise FoldJaxError(f"{path}: no such file; `fold-jax svm` makes one")
+    try:
+        with safe_open(Path(path), "numpy") as file:
+            check_stamp(path, "svm", metadata := file.metadata())
+            fitted = Svm(*map(file.get_tensor, Svm._fields))
+        if _checksum(fitted, metadata["legend"]) != metadata["sha256"]:
+            raise ValueError("wrong checksum")
+        return fitted, msgspec.json.decode(metadata["legend"], type=Legend), metadata["sha256"]
+    except (OSError, KeyError, ValueError, SafetensorError) as error:
+        raise FoldJaxError(f"{path}: not a fold_jax svm, or a damaged one") from error
+
+
+def as_models(models: Models) -> list[Model]:
+    """Opens one model or several."""
+    return [as_model(model) for model in ([models] if isinstance(models, Model | str | os.PathLike) else models)]
+
+
+def run_views(
+    job: Job,
+    records: Iterable[Record],
+    models: list[Model],
+    work: Callable[[list[np.ndarray]], Iterable[bytes]],
+    settings: str,
+) -> None:
+    """Runs the job with `work` on each chunk's embeddings, a [sequence, dim] for each model."""
+    for model in models:
+        records = model.register(records)
+    settings += "".join(model.settings for model in models)
+    job.run(records, lambda sequences: work([model.embed(sequences) for model in models]), settings)
+
+
+def svm(
+    domains: PathLike,
+    out: PathLike,
+    *,
+    models: Models = "base",
+    labels: PathLike | None = None,
+    fold_depth: int | None = None,
+) -> int:
+    """Fits the SVM with each of `models` as a view, writes it for `classify`, and gives the number of folds.
+
+    `labels` and `fold_depth` are as in `index`. An interrupted call goes on where it stopped.
+    """
+    if (fold_depth or 0) < 0:
+        raise FoldJaxError(f"fold_depth must be at least 0, not {fold_depth}")
+    protect_inputs([out], [domains, labels])
+    known = read_with_table(domains, labels) if labels else read_domains(domains, hierarchy=False)
+    depth = guess_fold_depth([domain.label for domain in known]) if fold_depth is None else fold_depth
+    folds = [fold_and_superfamily(domain.label, depth)[0] for domain in known]
+    check_size(folds, domains)
+    if not (views := as_models(models)):
+        raise FoldJaxError("svm needs at least one model")
+
+    with Job(out) as job, atomic(out) as partial:
+        records = (domain.record for domain in known)
+        run_views(job, records, views, lambda parts: map(np.ndarray.tobytes, np.hstack(parts)), "svm")
+        vectors = np.stack([np.frombuffer(done.result, np.float32) for done in job])
+        fitted, names = fit_svm(np.hsplit(vectors, np.cumsum([view.embedder.dim for view in views[:-1]])), folds)
+        places = [view.folder.name if view.folder.parent == SHIPPED else str(view.folder.resolve()) for view in views]
+        legend = msgspec.json.encode(Legend(names, places, [view.card.fingerprint for view in views])).decode()
+        metadata = stamp("svm") | {"legend": legend, "sha256": _checksum(fitted, legend)}
+        partial.write_bytes(save(fitted._asdict(), metadata))
+    if alone := [fold for fold, count in collections.Counter(folds).items() if count == 1]:
+        say(
+            f"{len(alone):,} fold(s), such as {alone[0]}, have one sequence: `predict --library` finds those more often"
+        )
+    return len(names)
