@@ -65,15 +65,20 @@ def contact_logits(maps: jax.Array, lengths: jax.Array, regression: jax.Array) -
     """One layer's share of the contact head's logits, from its [batch, head, length, length] attention.
 
     The head is linear in each map, once that is made symmetric and its average product is taken off, so no
-    layer's maps need outlive it.
+    layer's maps need outlive it. Adding the transpose, which makes them symmetric, is left to `contact_map`.
     """
     places = jnp.arange(maps.shape[-1])
     real = ((places > 0) & (places < lengths[:, None] - 1)).astype(jnp.float32)
-    exact = functools.partial(product, dtype="float32")
-    sums = (exact("bhqk,bk->bhq", maps, real) + exact("bhqk,bq->bhk", maps, real)) * real[:, None]
+    sums = ((maps * real[:, None, None]).sum(-1) + (maps * real[:, None, :, None]).sum(-2)) * real[:, None]
     shares = sums * regression[:, None] / jnp.maximum(sums.sum(-1, keepdims=True), 1e-30)
     mixed = sum(weight * maps[:, head] for head, weight in enumerate(regression))
-    return mixed + jnp.swapaxes(mixed, 1, 2) - exact("bhq,bhk->bqk", shares, sums)
+    return mixed - product("bhq,bhk->bqk", shares / 2, sums, "float32")
+
+
+@jax.jit
+def contact_map(logits: jax.Array, bias: jax.Array) -> jax.Array:
+    """The chance of each contact, from the sum of all layers' `contact_logits`."""
+    return jax.nn.sigmoid(logits + logits.swapaxes(1, 2) + bias)
 
 
 class Block(nn.Module):

@@ -37,7 +37,7 @@ def _outputs(config: FeatureConfig, block: esm.Block, weights: Any, tokens: jax.
     """One batch's outputs from its first residue on, by the name of their part; contacts by their kind."""
     names = dict(zip(config.layers, config.parts_of("layers"), strict=True)) if "layers" in config.tracks else {}
     probed = esm_heads.probe_layers(len(weights["blocks"])) if "probe" in weights else ()
-    outputs, vectors, logits = {}, [], weights.get("contact_bias")
+    outputs, vectors, logits = {}, [], 0
     for layer, (states, contacts) in enumerate(esm.block_outputs(block, weights, tokens, lengths), 1):
         if layer in names:
             outputs[names[layer].name] = esm.average_runs(states, lengths, config.stride)
@@ -49,7 +49,9 @@ def _outputs(config: FeatureConfig, block: esm.Block, weights: Any, tokens: jax.
         outputs |= esm_heads.profile(weights["language_head"], weights["tokens"], states, tokens)
     if probed:
         outputs |= esm_heads.probe(weights["probe"], vectors)
-    return outputs if logits is None else outputs | {"contacts": jax.nn.sigmoid(logits)}
+    if "contact_bias" in weights:
+        outputs["contacts"] = esm.contact_map(logits, weights["contact_bias"])
+    return outputs
 
 
 class Extractor:
