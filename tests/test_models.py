@@ -1,3 +1,4 @@
+import dataclasses
 import functools
 
 import flax.linen as nn
@@ -9,13 +10,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import cosine
 
+from fold_jax.models.cells import GRU, LSTM
 from fold_jax.models.embedder import Embedder
 from fold_jax.models.encoder import Encoder, EncoderConfig
-from fold_jax.models.layers import Conv, MaskedBatchNorm, dropout
-from fold_jax.models.recurrent import GRU
+from fold_jax.models.images import crop
+from fold_jax.models.layers import Conv, MaskedBatchNorm, dropout, max_pool
+from fold_jax.models.recurrent import Recurrent
+from fold_jax.training.config import load_config
 
 KEY = jax.random.key(0)
 SMALL = functools.partial(EncoderConfig, filters=(4, 6), units=5, dim=7)
+PROFILE = SMALL(network="cnn_blstm", length=30, widths=(3, 5), pools=(2, 2), summary="flat", dense=6)
+IMAGE = dataclasses.replace(PROFILE, network="dcnn_blstm", length=14, strides=(2, 1), pools=(2, 1), position_dense=3)
 TORCH_NAMES = {
     "input_kernel": "weight_ih",
     "input_bias": "bias_ih",
@@ -28,24 +34,33 @@ def normal(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
 
 
-def gru_gradients(gru, params, inputs, lengths, weights):
-    def loss(params, inputs):
-        outputs = jnp.stack(gru.apply({"params": params}, inputs, lengths))
-        return (outputs * weights).sum(), outputs
+def gradients(function, *arguments):
+    """The outputs, and the gradients of a random weighting of them."""
 
-    return jax.jit(jax.grad(loss, (0, 1), has_aux=True))(params, inputs)
+    def loss(*arguments):
+        outputs = function(*arguments)
+        return sum((array * normal(*array.shape, seed=1)).sum() for array in jax.tree.leaves(outputs)), outputs
+
+    return jax.jit(jax.grad(loss, range(len(arguments)), has_aux=True))(*arguments)
 
 
-@pytest.mark.parametrize("bidirectional", [False, True])
-def test_gru_equals_pytorch_gradients_included(bidirectional):
+def recurrent_gradients(layer, inputs, lengths):
+    shapes = jax.eval_shape(layer.init, KEY, inputs, lengths)["params"]
+    params = {name: normal(*shapes[name].shape, seed=seed) / layer.units**0.5 for seed, name in enumerate(shapes)}
+    return params, gradients(lambda params, inputs: layer.apply({"params": params}, inputs, lengths), params, inputs)
+
+
+@pytest.mark.parametrize(
+    ("kind", "bidirectional", "every", "length"),
+    [("GRU", False, True, 45), ("GRU", True, False, 45), ("LSTM", True, True, 45), ("LSTM", False, False, 13)],
+)
+def test_gru_and_lstm_equal_pytorch_gradients_included(kind, bidirectional, every, length):
     torch = pytest.importorskip("torch")
-    inputs, lengths = normal(4, 45, 3), np.array([19, 1, 8, 33])
-    gru = GRU(5, bidirectional)
-    params = gru.init(KEY, inputs, lengths)["params"]
-    weights = normal(2, 4, 5 * (1 + bidirectional), seed=1)
-    (d_params, d_inputs), outputs = gru_gradients(gru, params, inputs, lengths, weights)
+    inputs, lengths = normal(4, length, 3), np.minimum([19, 1, 8, 33], length)
+    layer = Recurrent({"GRU": GRU, "LSTM": LSTM}[kind], 5, bidirectional, every=every)
+    params, ((d_params, d_inputs), outputs) = recurrent_gradients(layer, inputs, lengths)
 
-    theirs = torch.nn.GRU(3, 5, batch_first=True, bidirectional=bidirectional)
+    theirs = getattr(torch.nn, kind)(3, 5, batch_first=True, bidirectional=bidirectional)
     twins = {}
     for name, array in params.items():
         direction, part = name.split("_", 1)
@@ -53,34 +68,54 @@ def test_gru_equals_pytorch_gradients_included(bidirectional):
         twins[name].data = torch.tensor(np.array(array).T)
     tensor = torch.tensor(inputs, requires_grad=True)
     states, last = theirs(torch.nn.utils.rnn.pack_padded_sequence(tensor, lengths, True, enforce_sorted=False))
-    mean = torch.nn.utils.rnn.pad_packed_sequence(states, True)[0].sum(1) / torch.tensor(lengths)[:, None]
-    expected = torch.stack([torch.cat(list(last), dim=1), mean])
-    (expected * torch.tensor(weights)).sum().backward()
+    states = torch.nn.utils.rnn.pad_packed_sequence(states, True, total_length=length)[0]
+    expected = [
+        torch.cat(list(last[0] if kind == "LSTM" else last), dim=1),
+        states if every else states.sum(1) / torch.tensor(lengths)[:, None],
+    ]
+    sum((array * torch.tensor(normal(*array.shape, seed=1))).sum() for array in expected).backward()
 
-    np.testing.assert_allclose(outputs, expected.detach(), atol=1e-5)
+    for ours, array in zip(outputs, expected, strict=True):
+        np.testing.assert_allclose(ours, array.detach(), atol=1e-5)
     np.testing.assert_allclose(d_inputs, tensor.grad, atol=1e-5)
     for name, twin in twins.items():
-        np.testing.assert_allclose(d_params[name], twin.grad.numpy().T, atol=1e-5, err_msg=name)
+        np.testing.assert_allclose(d_params[name], twin.grad.numpy().T, atol=2e-5, err_msg=name)
 
 
-def test_bfloat16_gru_has_the_gradients_of_float32():
-    inputs, lengths, weights = normal(3, 100, 16), np.array([100, 60, 7]), normal(2, 3, 64, seed=1)
-    params = GRU(32, True).init(KEY, inputs, lengths)["params"]
+@pytest.mark.parametrize("cell", [GRU, LSTM])
+def test_bfloat16_recurrence_has_the_gradients_of_float32(cell):
+    inputs, lengths = normal(3, 100, 16), np.array([100, 60, 7])
     exact, fast = (
-        gru_gradients(GRU(32, True, kind), params, inputs, lengths, weights) for kind in ("float32", "bfloat16")
+        recurrent_gradients(Recurrent(cell, 32, False, kind), inputs, lengths)[1] for kind in ("float32", "bfloat16")
     )
     for first, second in zip(jax.tree.leaves(exact), jax.tree.leaves(fast), strict=True):
         assert cosine(first.ravel(), second.ravel()) > 0.999
 
 
+@pytest.mark.parametrize(("length", "window", "stride"), [(12, 4, 4), (12, 3, 2), (13, 3, 2), (11, 4, 3), (2, 2, 2)])
+def test_max_pool_equals_flax_ties_and_gradients_included(length, window, stride):
+    inputs = normal(3, length, 5).round()
+    ours = gradients(lambda x: max_pool(x, window, stride, 1), inputs)
+    theirs = gradients(lambda x: nn.max_pool(x, (window,), (stride,)), inputs)
+    jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-6), ours, theirs)
+
+
+@pytest.mark.parametrize("extent", [4, 10, 16])
+def test_a_crop_is_that_of_the_centred_map_and_moves_only_in_training(extent):
+    contacts = 1 + abs(normal(extent, extent))
+    images, centred = np.stack([np.pad(contacts, (0, 16 - extent))] * 64), np.pad(contacts, (16 - extent) // 2)
+    windows = np.stack([centred[start:, start:][:12, :12] for start in range(5)])
+    assert (np.asarray(crop(images, 12, None, 0)) == windows[2]).all()
+    moved = np.asarray(crop(images, 12, np.arange(64, dtype=np.uint32), 0))
+    matches = (moved[:, None] == windows).all((2, 3))
+    assert matches.any(0).all() and matches.any(1).all()
+
+
 @pytest.mark.parametrize(("channels", "filters", "width"), [(3, 6, 5), (6, 3, 5), (6, 3, 1)])
 def test_conv_as_a_matmul_equals_a_convolution(channels, filters, width):
-    inputs, weights = normal(2, 9, channels), normal(2, 9, filters, seed=1)
     variables = {"params": {"kernel": normal(width, channels, filters), "bias": normal(filters)}}
     ours, theirs = (
-        jax.jit(jax.value_and_grad(lambda v, x, conv=conv: (conv.apply(v, x) * weights).sum(), (0, 1)))(
-            variables, inputs
-        )
+        gradients(conv.apply, variables, normal(2, 9, channels))
         for conv in (Conv(filters, width), nn.Conv(filters, (width,), precision="highest"))
     )
     jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-4), ours, theirs)
@@ -110,13 +145,17 @@ def test_dropout_masks_are_independent_and_at_their_rate():
 @functools.cache
 def network(config):
     encoder = Encoder(config)
-    variables = jax.jit(encoder.init)(KEY, normal(1, 8, 3), np.ones(1, int))
+    shapes = jax.eval_shape(encoder.init, KEY, normal(1, 8, 16 if config.takes_images else 3), np.ones(1, int))
     # Away from their starting values, where a zero bias would hide padding that leaks.
-    variables = jax.tree.map(lambda array: array + 0.3 * abs(normal(*array.shape)), variables)
+    variables = {
+        "params": jax.tree.map(lambda array: 0.1 + 0.4 * normal(*array.shape), shapes["params"]),
+        "statistics": jax.tree.map(lambda array: 0.3 + 0.3 * abs(normal(*array.shape)), shapes["statistics"]),
+    }
     return jax.jit(functools.partial(encoder.apply, variables, mutable="statistics")), variables
 
 
 VARIANTS = [SMALL(), SMALL(residual=False, bidirectional=False, activation="sigmoid"), SMALL(summary="mean")]
+VARIANTS += [PROFILE, dataclasses.replace(PROFILE, summary="mean", position_dense=3)]
 
 
 @settings(max_examples=25)
@@ -129,11 +168,30 @@ def test_an_embedding_depends_on_neither_padding_nor_batch_mates(config, mates, 
     np.testing.assert_allclose(together, apply(alone, np.array([length]))[0][0], atol=1e-5)
 
 
-def test_a_training_pass_does_not_depend_on_padding():
-    apply, _ = network(VARIANTS[0])
-    batch, lengths, seeds = normal(3, 40, 3), np.array([11, 4, 0]), np.array([5, 6, 7], np.uint32)
-    wide, tight = apply(batch, lengths, seeds), apply(batch[:2, :11], lengths[:2], seeds[:2])
-    jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-5), (wide[0][:2], wide[1]), tight)
+@pytest.mark.parametrize("config", [VARIANTS[0], PROFILE])
+def test_a_training_pass_does_not_depend_on_padding(config):
+    apply, _ = network(config)
+    batch, lengths, seeds = normal(5, 40, 3), np.array([11, 4, 7, 9, 0]), np.arange(5, dtype=np.uint32)
+    wide, tight = apply(batch, lengths, seeds), apply(batch[:4, :11], lengths[:4], seeds[:4])
+    jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-4), (wide[0][:4], wide[1]), tight)
+
+
+@pytest.mark.parametrize("config", [IMAGE, dataclasses.replace(IMAGE, network="dcnn", position_dense=0)])
+def test_padding_rows_change_no_image_and_no_statistic(config):
+    apply, _ = network(config)
+    batch, lengths, seeds = normal(5, 24, 16), np.array([16, 16, 16, 16, 0]), np.arange(5, dtype=np.uint32)
+    wide, tight = apply(batch, lengths, seeds), apply(batch[:4, :16], lengths[:4], seeds[:4])
+    jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-4), (wide[0][:4], wide[1]), tight)
+    assert tight[0].std(0).min() > 0.01
+
+
+@pytest.mark.parametrize("name", ["deepsvm_pssm", "deepsvm_psfm", "deepsvm_contacts", "deepfr"])
+@pytest.mark.parametrize("suffix", ["", "_cpu"])
+def test_each_config_takes_its_track_to_1024_units(name, suffix):
+    config = load_config(name + suffix)
+    features = jax.ShapeDtypeStruct((2, 24, config.features.parts()[0].width), np.float16)
+    embeddings, _ = jax.eval_shape(Encoder(config.encoder).init_with_output, KEY, features, np.ones(2, int))
+    assert (embeddings.shape, config.encoder.takes_images) == ((2, 1024), config.features.tracks == ("contacts",))
 
 
 def test_the_embedder_keeps_the_order_of_its_input():

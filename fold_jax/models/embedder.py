@@ -35,7 +35,10 @@ class Embedder:
 
         A large recurrent product needs many rows to be bound by arithmetic, and not by reading its weights.
         """
-        sizes, large = hardware.shapes(), self._encoder.config.units > 256
+        config, sizes = self._encoder.config, hardware.shapes()
+        large = config.units > 256 or config.network != "cnn_gru"
+        if config.network == "cnn_blstm":  # it pads to this length itself, so shorter buckets would only compile more
+            lengths = [max(length, config.length) for length in lengths]
         positions = sizes.positions * (1 if not large else 4 if sizes.full else 16)
         return batching.batches_by_size(lengths, positions, per_octave=2, full=sizes.full or not large)
 

@@ -1,40 +1,16 @@
-"""FoldHSphere's encoders: CNN or ResCNN, then GRU or BGRU, then the embedding layer (its Figure 2)."""
-
-import dataclasses
-from typing import Literal
+"""The entry point of every network, and FoldHSphere's: CNN or ResCNN, then GRU or BGRU (its Figure 2)."""
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from fold_jax.models.layers import Conv, Dense, MaskedBatchNorm, dropout
-from fold_jax.models.recurrent import GRU
+from fold_jax.models.cells import GRU
+from fold_jax.models.config import EncoderConfig
+from fold_jax.models.deepsvm import FoldSpecific
+from fold_jax.models.layers import Conv, Dense, MaskedBatchNorm, dropout, length_mask
+from fold_jax.models.recurrent import Recurrent
 
-
-@dataclasses.dataclass(frozen=True)
-class EncoderConfig:
-    """The defaults are the paper's ResCNN-BGRU."""
-
-    residual: bool = True  # a width-1 layer and `blocks` residual blocks, or `filters` as plain layers
-    blocks: int = 2
-    filters: tuple[int, ...] = (64, 256)
-    width: int = 5
-    units: int = 1024
-    bidirectional: bool = True
-    dim: int = 512
-    activation: Literal["tanh", "sigmoid"] = "tanh"
-    dropout: float = 0.2
-    # The rest is not in the paper.
-    input_dropout: float = 0.0
-    summary: Literal["last", "mean"] = "last"  # which of the GRU's states the embedding is made from
-
-    def __post_init__(self) -> None:
-        if min(self.units, self.dim, self.width, *self.filters or (0,)) < 1 or self.blocks < 0:
-            raise ValueError("sizes must be positive")
-        if self.width % 2 == 0:
-            raise ValueError("width must be odd")
-        if not (0 <= self.dropout < 1 and 0 <= self.input_dropout < 1):
-            raise ValueError("a dropout rate must be at least 0 and under 1")
+__all__ = ["Encoder", "EncoderConfig"]
 
 
 class Encoder(nn.Module):
@@ -44,13 +20,9 @@ class Encoder(nn.Module):
     dtype: str = "float32"
     axis_name: str | None = None
 
-    @nn.compact
-    def __call__(self, features: jax.Array, lengths: jax.Array, seeds: jax.Array | None = None) -> jax.Array:
-        config = self.config
-        mask = (jnp.arange(features.shape[1]) < lengths[:, None])[..., None]
-        center = self.variable("statistics", "input_center", jnp.zeros, features.shape[-1:]).value
-        scale = self.variable("statistics", "input_scale", jnp.ones, features.shape[-1:]).value
-        hidden = jnp.where(mask, dropout((features - center) * scale, config.input_dropout, seeds, 0), 0)
+    @nn.nowrap
+    def _cnn_gru(self, hidden: jax.Array, lengths: jax.Array, seeds: jax.Array | None) -> jax.Array:
+        config, mask = self.config, length_mask(hidden, lengths)
         numbers = iter(range(2, 2**16))
 
         def layer(inputs: jax.Array, filters: int, width: int, name: str) -> jax.Array:
@@ -69,7 +41,19 @@ class Encoder(nn.Module):
                 hidden += stack(hidden, f"block{block}")
         else:
             hidden = stack(hidden, "plain")
-        last, mean = GRU(config.units, config.bidirectional, self.dtype, name="gru")(hidden, lengths)
-        summary = last if config.summary == "last" else mean
-        embedding = getattr(nn, config.activation)(Dense(config.dim, self.dtype, name="embedding")(summary))
-        return dropout(embedding, config.dropout, seeds, 1)
+        last, mean = Recurrent(GRU, config.units, config.bidirectional, self.dtype, name="gru")(hidden, lengths)
+        return Dense(config.dim, self.dtype, name="embedding")(last if config.summary == "last" else mean)
+
+    @nn.compact
+    def __call__(self, features: jax.Array, lengths: jax.Array, seeds: jax.Array | None = None) -> jax.Array:
+        config = self.config
+        if not config.takes_images:  # an image's columns are positions, not channels
+            center = self.variable("statistics", "input_center", jnp.zeros, features.shape[-1:]).value
+            scale = self.variable("statistics", "input_scale", jnp.ones, features.shape[-1:]).value
+            scaled = dropout((features - center) * scale, config.input_dropout, seeds, 0)
+            features = jnp.where(length_mask(features, lengths), scaled, 0)
+        if config.network == "cnn_gru":
+            embedding = self._cnn_gru(features, lengths, seeds)
+        else:
+            embedding = FoldSpecific(config, self.dtype, self.axis_name, name=config.network)(features, lengths, seeds)
+        return dropout(getattr(nn, config.activation)(embedding), config.dropout, seeds, 1)

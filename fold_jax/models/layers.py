@@ -1,5 +1,6 @@
-"""Convolution, batch norm and dropout for padded sequences."""
+"""Convolution, max-pool, batch norm and dropout for padded sequences."""
 
+import functools
 import math
 
 import flax.linen as nn
@@ -23,6 +24,11 @@ class Dense(nn.Module):
     def __call__(self, inputs: jax.Array) -> jax.Array:
         kernel = self.param("kernel", kernel_init, (inputs.shape[-1], self.features))
         return matmul(inputs, kernel, self.dtype) + self.param("bias", nn.initializers.zeros, (self.features,))
+
+
+def length_mask(array: jax.Array, lengths: jax.Array) -> jax.Array:
+    """Which positions of [batch, length, channel] are real, as [batch, length, 1]."""
+    return (jnp.arange(array.shape[1]) < lengths[:, None])[..., None]
 
 
 def _shift(array: jax.Array, offset: int) -> jax.Array:
@@ -50,6 +56,40 @@ class Conv(nn.Module):
         return sum(map(_shift, jnp.split(taps, self.width, axis=-1), offsets), bias)
 
 
+def _taps(inputs: jax.Array, window: int, stride: int, axis: int) -> list[jax.Array]:
+    """The first value of every window, the second, and so on."""
+    reach = inputs.shape[axis] - window + 1
+    return [jax.lax.slice_in_dim(inputs, tap, tap + reach, stride, axis) for tap in range(window)]
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(1, 2, 3))
+def max_pool(inputs: jax.Array, window: int, stride: int, axis: int) -> jax.Array:
+    """Equals `nn.max_pool` along one axis, whose gradient is a scatter that XLA:CPU does value by value."""
+    return functools.reduce(jnp.maximum, _taps(inputs, window, stride, axis))
+
+
+def _max_pool_forward(inputs: jax.Array, window: int, stride: int, axis: int) -> tuple[jax.Array, tuple]:
+    pooled, winners = max_pool(inputs, window, stride, axis), jnp.uint8(0)
+    for tap, values in reversed(list(enumerate(_taps(inputs, window, stride, axis)))):
+        winners = jnp.where(values == pooled, np.uint8(tap), winners)
+    return pooled, (winners, jnp.zeros((inputs.shape[axis], 0)))
+
+
+def _max_pool_backward(window: int, stride: int, axis: int, saved: tuple, cotangent: jax.Array) -> tuple[jax.Array]:
+    winners, length = saved[0], len(saved[1])
+    groups, shape = -(-length // stride), cotangent.shape
+    phases = jnp.arange(stride, dtype=jnp.uint8).reshape(-1, *[1] * (len(shape) - axis - 1))
+    total = jnp.zeros(())
+    for lag in range(-(-window // stride)):  # a group of `stride` inputs is in this many windows
+        padding = [(lag, groups - shape[axis] - lag) if other == axis else (0, 0) for other in range(len(shape))]
+        won, share = (jnp.expand_dims(jnp.pad(array, padding), axis + 1) for array in (winners, cotangent))
+        total += jnp.where(won == phases + lag * stride, share, 0)
+    return (jax.lax.slice_in_dim(total.reshape(*shape[:axis], -1, *shape[axis + 1 :]), 0, length, 1, axis),)
+
+
+max_pool.defvjp(_max_pool_forward, _max_pool_backward)
+
+
 class MaskedBatchNorm(nn.Module):
     """Batch norm whose statistics count real residues only, on all devices together."""
 
@@ -64,7 +104,8 @@ class MaskedBatchNorm(nn.Module):
         mean, variance = running_mean.value, running_variance.value
         if training:
             real = jnp.where(mask, inputs, 0)
-            sums = mask.sum(dtype=jnp.float32), real.sum((0, 1)), (real**2).sum((0, 1))
+            axes, places = tuple(range(inputs.ndim - 1)), math.prod(inputs.shape[:-1]) // mask.size
+            sums = places * mask.sum(dtype=jnp.float32), real.sum(axes), (real**2).sum(axes)
             count, total, squares = jax.lax.psum(sums, self.axis_name) if self.axis_name else sums
             mean = total / count
             variance = jnp.maximum(squares / count - mean**2, 0)
@@ -81,13 +122,18 @@ def _mix(bits: jax.Array) -> jax.Array:
     return bits ^ (bits >> 16)
 
 
-def dropout(inputs: jax.Array, rate: float, seeds: jax.Array | None, site: int) -> jax.Array:
-    """Dropout from a hash of each row's uint32 seed, the `site` in the network and the place in the row.
+def random_bits(seeds: jax.Array, site: int, shape: tuple[int, ...]) -> jax.Array:
+    """[batch, *shape] from a hash of each row's uint32 seed, the `site` in the network and the place in the row.
 
-    A hash costs a fraction of Threefry, and gives a row the same mask on any device and at any padding.
+    A hash costs a fraction of Threefry, and gives a row the same bits on any device and at any padding.
     """
+    places = jnp.arange(math.prod(shape), dtype=jnp.uint32) * np.uint32(0x9E3779B1)
+    return _mix(_mix(_mix(seeds) + np.uint32(site))[:, None] + places).reshape(-1, *shape)
+
+
+def dropout(inputs: jax.Array, rate: float, seeds: jax.Array | None, site: int) -> jax.Array:
+    """Dropout by `random_bits`, or none without `seeds`."""
     if seeds is None or rate == 0:
         return inputs
-    places = jnp.arange(math.prod(inputs.shape[1:]), dtype=jnp.uint32) * np.uint32(0x9E3779B1)
-    bits = _mix(_mix(_mix(seeds) + np.uint32(site))[:, None] + places).reshape(inputs.shape)
-    return jnp.where(bits >= np.uint32(rate * 2**32), inputs * (1 / (1 - rate)), 0)
+    kept = random_bits(seeds, site, inputs.shape[1:]) >= np.uint32(rate * 2**32)
+    return jnp.where(kept, inputs * (1 / (1 - rate)), 0)

@@ -71,7 +71,17 @@ def parallel_step(classifier: Classifier) -> Any:
     return jax.pmap(step, _AXIS, in_axes=(None, 0, None), out_axes=None, donate_argnums=0)
 
 
+@functools.partial(jax.pmap, axis_name=_AXIS, in_axes=(None, 0), out_axes=None)
+def _on_devices(state: State, _: jax.Array) -> State:
+    """The state as a step leaves it. A step from NumPy arrays would be compiled apart from all later ones."""
+    return state
+
+
 def train_step(classifier: Classifier, state: State, batch: TrainingBatch, rates: Rates) -> tuple[State, dict]:
     """One step on this host's rows, which must divide evenly among its devices."""
+    if classifier.config.network == "cnn_blstm":  # it reads no further, and each length would be compiled anew
+        batch = batch._replace(features=batch.features[:, : classifier.config.length])
+    if isinstance(state["moments"]["count"], np.ndarray):
+        state = _on_devices(state, np.zeros(jax.local_device_count()))
     split = TrainingBatch(*(array.reshape(jax.local_device_count(), -1, *array.shape[1:]) for array in batch))
     return parallel_step(classifier)(state, split, Rates(*np.float32(rates)))  # type: ignore[arg-type, misc]
