@@ -7,12 +7,21 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize, scale
 
 import fold_jax
+from fold_jax.evaluation.separation import angular_fisher_score, separation
 from fold_jax.models.shortcut import with_shortcut
 from fold_jax.training import losses
 from fold_jax.training.config import ShortcutConfig
-from fold_jax.training.prototypes import PrototypeConfig, minimize, thomson_prototypes, thomson_sum_loss
+from fold_jax.training.prototypes import (
+    PrototypeConfig,
+    minimize,
+    thomson_loss,
+    thomson_maxcos_loss,
+    thomson_prototypes,
+    thomson_sum_loss,
+)
 from fold_jax.training.sampling import Examples
 from fold_jax.training.shortcut import fit_shortcut
+from fold_jax.workflows.prototypes import stage_weights
 
 
 def test_lmcl_is_equation_4():
@@ -39,6 +48,51 @@ def test_the_gram_form_is_equation_6_gradient_included(exponent):
     ours, expected = jax.value_and_grad(thomson_sum_loss)(points, exponent), jax.value_and_grad(by_pairs)(points)
     np.testing.assert_allclose(ours[0], expected[0], rtol=1e-4)
     np.testing.assert_allclose(ours[1], expected[1], rtol=1e-3, atol=1e-4)
+
+
+def equation_5(points):
+    norm = jax.numpy.linalg.norm
+    energy = sum(norm(a - b) ** -2 for a, b in itertools.combinations(points, 2))
+    return energy + 0.3 / 2 * sum((norm(w) ** 2 - 1) ** 2 for w in points)
+
+
+def equation_7(points):
+    units = [w / jax.numpy.linalg.norm(w) for w in points]
+    return sum(jax.numpy.array([a @ b for b in units if b is not a]).max() for a in units) / len(units)
+
+
+@pytest.mark.parametrize(
+    ("loss", "equation"), [(lambda points: thomson_loss(points, 0.3), equation_5), (thomson_maxcos_loss, equation_7)]
+)
+def test_equations_5_and_7_gradients_included(loss, equation):
+    points = np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)
+    ours, expected = (jax.jit(jax.value_and_grad(function))(points) for function in (loss, equation))
+    np.testing.assert_allclose(ours[0], expected[0], rtol=1e-4)
+    np.testing.assert_allclose(ours[1], expected[1], rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["maxcos", "penalty"])
+def test_the_other_losses_find_the_tetrahedron(loss):
+    points = fold_jax.prototypes(folds=4, dim=3, loss=loss, penalty=4, steps=3000, learning_rate=0.002)
+    np.testing.assert_allclose(points @ points.T, np.where(np.eye(4), 1, -1 / 3), atol=0.02)
+
+
+def test_separation_of_points_on_a_circle():
+    degrees, classes = np.array([-70, -50, 30, 90]), np.array(list("aabb"))
+    points = np.arange(1, 5)[:, None] * np.stack([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))], axis=1)
+    center = np.angle(np.exp(1j * np.radians(degrees)).sum())
+    within = (1 - np.cos(np.radians([10, 10, 30, 30]))).sum()
+    between = 2 * (1 - np.cos(np.radians([-60, 60]) - center)).sum()
+    assert separation(points, classes) == pytest.approx(
+        {
+            "least_angle": 20,
+            "nearest_angle": 40,
+            "within_classes": 40,
+            "between_classes": 120,
+            "angular_fisher_score": within / between,
+        }
+    )
+    assert angular_fisher_score(points, np.array(list("abab"))) > 1
 
 
 @pytest.mark.parametrize(
@@ -82,3 +136,8 @@ def test_the_verb_starts_from_a_file(cli, tmp_path):
     np.save(tmp_path / "pickled.npy", np.array([{}]))
     with pytest.raises(fold_jax.FoldJaxError, match=r"not a \.npy file of numbers"):
         fold_jax.prototypes(initial=tmp_path / "pickled.npy")
+
+
+def test_the_verb_repeats_a_runs_prototypes_from_its_softmax_weights(workdir, overrides):
+    points = fold_jax.prototypes(initial=workdir, steps=overrides["prototypes.steps"])
+    np.testing.assert_allclose(points, stage_weights(workdir)["thomson_lmcl"], atol=1e-6)

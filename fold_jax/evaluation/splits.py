@@ -32,3 +32,23 @@ def split_domains(
     is_held = [ancestor(domain.label, level) in held for domain in domains]
     train, valid = ([d for d, out in zip(domains, is_held, strict=True) if out == side] for side in (False, True))
     return train, valid
+
+
+def family_parts(labels: Sequence[str], parts: int, seed: int = 0) -> np.ndarray:
+    """Each domain's part of a cross-validation, from 0. A family lies whole in one part.
+
+    Families are dealt out from the largest, each to the part that has the fewest domains of its fold, and of those
+    the fewest in all. So a fold with a second family is in training whichever part is held out.
+    """
+    families = [ancestor(label, "family") for label in labels]
+    sizes = collections.Counter(families)
+    if not 2 <= parts <= len(sizes):
+        raise FoldJaxError(f"cross-validation needs from 2 parts to one for each family ({len(sizes)}), not {parts}")
+    totals, part_of = np.zeros(parts, int), {}
+    by_fold: dict[str, np.ndarray] = collections.defaultdict(lambda: np.zeros(parts, int))
+    for family in sorted(np.random.default_rng(seed).permutation(sorted(sizes)).tolist(), key=lambda f: -sizes[f]):
+        of_fold = by_fold[ancestor(family, "fold")]
+        part = part_of[family] = np.lexsort((totals, of_fold))[0]
+        of_fold[part] += sizes[family]
+        totals[part] += sizes[family]
+    return np.array([part_of[family] for family in families])

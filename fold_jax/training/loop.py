@@ -21,6 +21,11 @@ Validate = Callable[[Any], dict[str, float]]  # from an encoder's variables to n
 _WARM_UP = 0.05  # of the steps
 
 
+def unvalidated(_: Any) -> dict[str, float]:
+    """The `Validate` of a run that has no use for validation."""
+    return {}
+
+
 def learning_rate(stage: StageConfig, step: int, steps: int) -> float:
     """The rate at `step` (from 0) of `steps`."""
     if stage.schedule == "step":
