@@ -5,11 +5,11 @@ import typing
 from pathlib import Path
 
 import numpy as np
-from orbax.checkpoint import v1 as ocp
 
 from fold_jax import hardware
 from fold_jax.errors import FoldJaxError
 from fold_jax.io.files import PathLike, atomic, protect_inputs
+from fold_jax.training.checkpoints import read_checkpoint
 from fold_jax.training.classifier import Loss
 from fold_jax.training.prototypes import PrototypeConfig, random_start, thomson_prototypes
 from fold_jax.training.stages import class_weights
@@ -22,10 +22,7 @@ def stage_weights(workdir: PathLike) -> dict[str, np.ndarray]:
         # Not through `open_checkpoints`, which would clear away the save that a running job is making.
         if saved := [path for path in Path(workdir, "checkpoints", loss).glob("*") if path.name.isdigit()]:
             latest = max(saved, key=lambda path: int(path.name))
-            try:
-                weights[loss] = np.asarray(class_weights(ocp.load(latest.resolve())))
-            except Exception as error:  # Orbax and TensorStore raise many kinds, plain Exception among them
-                raise FoldJaxError(f"{latest}: the checkpoint is damaged: {type(error).__name__}") from error
+            weights[loss] = np.asarray(class_weights(read_checkpoint(latest.resolve())))
     if not weights:
         raise FoldJaxError(f"{workdir}: has no checkpoints; name a workdir of `fold-jax train`")
     return weights
