@@ -96,3 +96,13 @@ def two_halves(scores: Scores, labels: Sequence[str], first: np.ndarray, second:
         "error": float(resampled.std()),
         "halves": halves,
     }
+
+
+def fitted_halves(
+    method: Callable[[np.ndarray, np.ndarray], np.ndarray], labels: Sequence[str], first: np.ndarray, second: np.ndarray
+) -> dict:
+    """`two_halves` for a `method` that is fitted on its templates: from (train, test) to [test, train] scores."""
+    scores = np.zeros((len(labels), len(labels)), np.float32)
+    for train, test in (first, second), (second, first):
+        scores[np.ix_(test, train)] = method(train, test)
+    return two_halves(scores.__getitem__, labels, first, second)
