@@ -144,6 +144,7 @@ def test_the_authors_arrays_are_found_from_their_list_as_from_true_sequences(tmp
         ("x 3 a.1.1.1 a.1", np.full((3, 45), None), "x.npy: not a whole .npy file of numbers"),
         ("x 3 a.1.1.1 a.2", np.zeros((3, 45)), "line 1: a.1.1.1 is not a family of fold a.2"),
         ("x 3 a.1.1.1", np.zeros((3, 45)), "line 1: expected `name length family fold`"),
+        ("x n/a a.1.1.1 a.1\nx 3 a.1.1.1 a.1", np.zeros((3, 45)), "line 1: expected `name length family fold`"),
         ("y 3 a.1.1.1 a.1", np.zeros((3, 45)), "record y: no file y.npy"),
     ],
 )

@@ -46,8 +46,6 @@ class _FolderSource(abc.ABC):
     """A source is given sequences alone, so `register` must see their records first."""
 
     def __init__(self, config: FeatureConfig, kinds: Iterable[str]) -> None:
-        if not config.path:
-            raise FoldJaxError(f"features.source = {config.source} needs the folder of its files in features.path")
         self._config, self._kinds = config, list(kinds)
         self._known: dict[str, tuple[Record, _Files]] = {}
 

@@ -41,8 +41,6 @@ class PsiBlast:
 
     def __init__(self, config: FeatureConfig) -> None:
         require_installed("psiblast", "blastdbcmd")
-        if not config.path:
-            raise FoldJaxError("features.source = psiblast needs the name of a BLAST database in features.path")
         self._tracks, self.parts = config.tracks, config.parts()
         self._database = ("-db", f'"{config.path}"')  # BLAST+ splits a name that is not quoted at its spaces
         try:

@@ -13,6 +13,7 @@ from fold_jax.io.numbers import require_finite
 from fold_jax.io.tables import read_rows
 
 WIDTH = 45
+_FAMILY = re.compile(r"[^._]+([._]\d+){3}")
 _STAND_INS = "ACDEFGHIKLMNPQRSTVWYX"
 
 
@@ -40,13 +41,13 @@ def stand_in_sequence(array: np.ndarray) -> str | None:
 def _records(listing: PathLike, folder: Folder) -> Iterator[Record]:
     started = False
     for number, cells in read_rows(listing):
-        if not started and not any(cell.isdecimal() for cell in cells[1:2]):
+        if not started and not any(map(_FAMILY.fullmatch, cells)):
             continue  # a title or a header
         started = True
-        if len(cells) != 4 or not cells[1].isdecimal():
+        if len(cells) < 4 or not cells[1].isdecimal():
             raise FoldJaxError(f"{listing}: line {number}: expected `name length family fold`")
-        name, length, family, fold = cells
-        if len(levels := re.split("[._]", family)) != 4 or levels[:2] != re.split("[._]", fold):
+        name, length, family, fold, *_ = cells
+        if not _FAMILY.fullmatch(family) or re.split("[._]", family)[:2] != re.split("[._]", fold):
             raise FoldJaxError(f"{listing}: line {number}: {family} is not a family of fold {fold}")
         _, path = folder.find(name, ["npy"])
         if (sequence := stand_in_sequence(read_array(path))) is None:
