@@ -46,8 +46,11 @@ def grid(**choices: list) -> list[Settings]:
 FAST = "float16" if GPU else "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
 NETWORK = {"packed": [False, True] if GPU else [False], "by_length": [True]}
 TRANSFORMER = grid(precision=[FAST], tokens=[8192, 32768] if GPU else [512, 2048])
+IN_TRAINING = ["float32"] + ["autocast", "bfloat16"] * (FAST != "float32")
 CANDIDATES = {
-    "train": grid(precision=["float32"] + ["autocast", "bfloat16"] * (FAST != "float32"), **NETWORK),
+    "train": grid(precision=IN_TRAINING, **NETWORK),
+    "cnn_blstm": grid(precision=IN_TRAINING, packed=[False, True]),
+    "dcnn_blstm": grid(precision=IN_TRAINING, channels_last=[False, True]),
     "encoder": grid(precision=[FAST], **NETWORK, batch=[64, 256, 1024] if GPU else [32, 64]),
     "esm": TRANSFORMER,
     "embed": TRANSFORMER,

@@ -8,11 +8,12 @@ import sys
 import time
 
 from fold_jax.cli.process import tune_process
-from peers import network, others
+from peers import deepsvm, network, others
 
 tune_process()  # as `fold-jax` does for itself
 task, size, settings = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])
-run, amount = (getattr(network, task, None) or getattr(others, task))(size, **settings)
+peers = vars(others) | vars(deepsvm) | vars(network)
+run, amount = peers[task](size, **settings)
 run()
 start = time.perf_counter()
 run()

@@ -53,23 +53,24 @@ class Network(nn.Module):
         return functional.normalize(self.embedding(torch.cat(last, dim=1)).float())
 
 
-def _pad(arrays: list[np.ndarray], dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
+def pad(arrays: list[np.ndarray], dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
     padded = nn.utils.rnn.pad_sequence([torch.from_numpy(array) for array in arrays], batch_first=True)
     return padded.to(DEVICE).to(dtype), torch.tensor([len(array) for array in arrays])
 
 
-def _prepare(precision: str, packed: bool) -> tuple[Network, torch.dtype, torch.autocast]:
+def prepare(network: nn.Module, precision: str) -> tuple[nn.Module, torch.dtype, torch.autocast]:
     """`precision` is a type for the weights themselves, or `autocast` for float32 weights and 16-bit products."""
     dtype = torch.float32 if precision == "autocast" else getattr(torch, precision)
-    return Network(packed).to(DEVICE, dtype), dtype, torch.autocast(DEVICE, enabled=precision == "autocast")
+    return network.to(DEVICE, dtype), dtype, torch.autocast(DEVICE, enabled=precision == "autocast")
 
 
 def train(size: int, precision: str, packed: bool, by_length: bool) -> tuple[Callable[[], None], int]:
     """Batches by length are the very ones that fold_jax trains on."""
     config = Config()
     sampling = config.sampling if by_length else dataclasses.replace(config.sampling, length_noise=100)
-    examples, (_, plans) = workloads.random_examples(), workloads.spread_of_epoch(sampling, size)
-    network, dtype, autocast = _prepare(precision, packed)
+    examples = workloads.random_examples()
+    _, plans = workloads.spread_of_epoch(examples, sampling, size)
+    network, dtype, autocast = prepare(Network(packed), precision)
     optimizer = torch.optim.Adam(network.parameters(), 1e-3, weight_decay=config.weight_decay, fused=by_length)
     prototypes = functional.normalize(torch.randn(workloads.FOLDS, workloads.DIM, device=DEVICE))
 
@@ -77,7 +78,7 @@ def train(size: int, precision: str, packed: bool, by_length: bool) -> tuple[Cal
         for plan in plans:
             folds = torch.from_numpy(examples.folds[plan[:, 0]]).to(DEVICE)
             with autocast:
-                embeddings = network(*_pad([examples.features[i][0] for i in plan[:, 0]], dtype))
+                embeddings = network(*pad([examples.features[i][0] for i in plan[:, 0]], dtype))
             margins = config.lmcl.margin * functional.one_hot(folds, workloads.FOLDS)
             loss = functional.cross_entropy(config.lmcl.scale * (embeddings @ prototypes.T - margins), folds)
             optimizer.zero_grad()
@@ -92,13 +93,13 @@ def encoder(size: int, precision: str, packed: bool, by_length: bool, batch: int
     """Inference in batches of `batch` domains."""
     arrays = [parts[0] for parts in workloads.random_examples(size).features]
     order = np.argsort([len(array) for array in arrays]) if by_length else np.random.default_rng(0).permutation(size)
-    network, dtype, autocast = _prepare(precision, packed)
+    network, dtype, autocast = prepare(Network(packed), precision)
     network.eval()
 
     @torch.inference_mode()
     def run() -> None:
         with autocast:
-            parts = [network(*_pad([arrays[i] for i in order[at : at + batch]], dtype)) for at in range(0, size, batch)]
+            parts = [network(*pad([arrays[i] for i in order[at : at + batch]], dtype)) for at in range(0, size, batch)]
         torch.cat(parts).cpu()
 
     return run, sum(map(len, arrays))

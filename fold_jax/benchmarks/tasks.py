@@ -1,6 +1,7 @@
 """Each task runs the code that the verbs run, on a workload that `size` scales."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,9 +15,9 @@ from fold_jax.models.embedder import Embedder
 from fold_jax.models.encoder import EncoderConfig
 from fold_jax.retrieval.search import Points, nearest
 from fold_jax.training.classifier import Classifier
-from fold_jax.training.config import Config
+from fold_jax.training.config import Config, load_config
 from fold_jax.training.loop import encoder_variables
-from fold_jax.training.parallel import Rates, initial_state, train_step
+from fold_jax.training.parallel import Rates, State, initial_state, train_step
 from fold_jax.training.prototypes import PrototypeConfig, thomson_prototypes
 
 SEARCH_QUERIES, SEARCH_TOP_K = 1000, 10
@@ -34,26 +35,41 @@ class Job:
     devices: int
 
 
-def _paper_network(dtype: str) -> tuple[Classifier, dict[str, Any], int]:
-    """The ResCNN-BGRU, its state, and the operations of its forward pass for one residue."""
-    classifier = Classifier(EncoderConfig(), workloads.FOLDS, "thomson_lmcl", dtype)
-    state = initial_state(classifier, workloads.CHANNELS, seed=0)
-    state["statistics"]["prototypes"] = (
-        np.random.default_rng(0).normal(size=(workloads.FOLDS, workloads.DIM)).astype(np.float32)
-    )
-    layers = [params for name, params in state["params"]["encoder"].items() if name != "embedding"]
-    return classifier, state, 2 * sum(array.size for array in jax.tree.leaves(layers) if array.ndim > 1)
+def _network(config: Config, channels: int, dtype: str) -> tuple[Classifier, State]:
+    classifier = Classifier(config.encoder, workloads.FOLDS, config.loss, dtype)
+    state = initial_state(classifier, channels, seed=0)
+    if config.loss == "thomson_lmcl":
+        shape = workloads.FOLDS, workloads.DIM
+        state["statistics"]["prototypes"] = np.random.default_rng(0).standard_normal(shape, np.float32)
+    return classifier, state
 
 
-def train(size: int, precision: str) -> Job:
-    """`size` LMCL steps of the paper's ResCNN-BGRU at batch 64, with the batches put together on the way."""
-    config = Config()
-    classifier, state, flops = _paper_network(hardware.choose_precision(precision, training=True))
-    sampler, plans = workloads.spread_of_epoch(config.sampling, size, jax.local_device_count())
+def _forward_flops(config: EncoderConfig, state: State, lengths: np.ndarray) -> float:
+    """Twice each kernel's size for each position that it is applied at, with convolutions in their direct form."""
+    layers = state["params"]["encoder"].get(config.network, state["params"]["encoder"])
+    side = config.length
+    positions = lengths if config.network == "cnn_gru" else np.minimum(lengths, side)
+    uses = {"dense": len(lengths), "embedding": len(lengths)}
+    for index, pool in enumerate(config.pools if config.network != "cnn_gru" else ()):
+        if config.takes_images:
+            side = -(-side // config.strides[index])
+            uses[f"layer{index}_conv"] = len(lengths) * side**2
+            side = (side - 1) // pool if pool > 1 else side
+            positions = np.full(len(lengths), side)
+        else:
+            uses[f"layer{index}_conv"], positions = positions.sum(), -(-positions // pool)
+    sizes = {name: sum(array.size for array in layer.values() if array.ndim > 1) for name, layer in layers.items()}
+    return 2.0 * sum(size * int(uses.get(name, positions.sum())) for name, size in sizes.items())
+
+
+def train(name: str, size: int, precision: str) -> Job:
+    """`size` steps of a config's last stage at batch 64, with the batches put together on the way."""
+    config = load_config(name)
+    examples, devices = workloads.examples_for(config), jax.local_device_count()
+    dtype = hardware.choose_precision(precision, training=True)
+    classifier, state = _network(config, examples.features[0][0].shape[1], dtype)
+    sampler, plans = workloads.spread_of_epoch(examples, config.sampling, size, devices)
     rates = Rates(config.lmcl.learning_rate, config.weight_decay, 0, config.lmcl.scale, config.lmcl.margin)
-
-    # A step from weights on the host is compiled apart from all later ones.
-    state, _ = train_step(classifier, state, sampler.assemble(plans[0]), rates)
 
     def run() -> None:
         nonlocal state
@@ -64,19 +80,19 @@ def train(size: int, precision: str) -> Job:
             earlier = metrics
         jax.block_until_ready(state)
 
-    residues = sum(int(plan[:, 2].sum()) for plan in plans)
-    return Job(run, residues, "residues", 3 * flops * residues, classifier.dtype, jax.local_device_count())
+    lengths = np.concatenate(plans)[:, 2]
+    amount = (int(lengths.sum()), "residues") if config.encoder.network == "cnn_gru" else (len(lengths), "domains")
+    return Job(run, *amount, 3 * _forward_flops(config.encoder, state, lengths), dtype, devices)
 
 
 def encoder(size: int, precision: str) -> Job:
     """The paper's ResCNN-BGRU on the features of `size` domains."""
-    classifier, state, flops = _paper_network(hardware.choose_precision(precision))
+    classifier, state = _network(Config(), workloads.CHANNELS, hardware.choose_precision(precision))
     embedder = Embedder(classifier.config, encoder_variables(state), precision)
     features = workloads.random_examples(size).features
-    residues = sum(len(parts[0]) for parts in features)
-    return Job(
-        lambda: embedder(features), residues, "residues", flops * residues, classifier.dtype, jax.local_device_count()
-    )
+    lengths = workloads.scope_lengths(size)
+    flops, devices = _forward_flops(classifier.config, state, lengths), jax.local_device_count()
+    return Job(lambda: embedder(features), int(lengths.sum()), "residues", flops, classifier.dtype, devices)
 
 
 def esm(size: int, precision: str) -> Job:
@@ -119,8 +135,10 @@ def search(size: int, _: str) -> Job:
 
 
 # Each task with its usual size on a CPU and on an accelerator.
-TASKS = {
-    "train": (train, 12, 253),
+TASKS: dict[str, tuple[Callable[[int, str], Job], int, int]] = {
+    "train": (functools.partial(train, "foldhsphere"), 12, 253),
+    "cnn_blstm": (functools.partial(train, "deepsvm_pssm"), 24, 253),
+    "dcnn_blstm": (functools.partial(train, "deepsvm_contacts"), 4, 253),
     "encoder": (encoder, 1024, 16_133),
     "esm": (esm, 128, 4096),
     "prototypes": (prototypes, 200, 1020),

@@ -1,5 +1,6 @@
 """Made-up inputs of realistic size, so that a benchmark needs no download."""
 
+import dataclasses
 import statistics
 from typing import Any
 
@@ -8,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from fold_jax.features import esm
-from fold_jax.training.config import SamplingConfig
+from fold_jax.features.tracks import AMINO_ACIDS
+from fold_jax.training.config import Config, SamplingConfig
 from fold_jax.training.sampling import Examples, Sampler
 
 DOMAINS, FOLDS, CHANNELS, DIM = 16_133, 1_154, 45, 512  # the paper's
@@ -26,11 +28,11 @@ def random_sequences(count: int) -> list[str]:
     return ["".join(random.choice(list("ACDEFGHIKLMNPQRSTVWY"), length)) for length in scope_lengths(count)]
 
 
-def random_examples(count: int = DOMAINS) -> Examples:
-    """Domains of SCOPe-like lengths, with the paper's 45 features and 1,154 folds."""
+def random_examples(count: int = DOMAINS, channels: int = CHANNELS) -> Examples:
+    """Domains of SCOPe-like lengths in 1,154 folds."""
     random = np.random.default_rng(0)
     lengths = scope_lengths(count)
-    pool = random.normal(size=(2**16 + lengths.max(), CHANNELS)).astype(np.float16)
+    pool = random.normal(size=(2**16 + lengths.max(), channels)).astype(np.float16)
     features = [
         (pool[start:][:length],) for start, length in zip(random.integers(2**16, size=count), lengths, strict=True)
     ]
@@ -38,9 +40,26 @@ def random_examples(count: int = DOMAINS) -> Examples:
     return Examples(features, folds, folds)
 
 
-def spread_of_epoch(config: SamplingConfig, steps: int, devices: int = 1) -> tuple[Sampler, list[np.ndarray]]:
+def random_maps(count: int, image: int) -> list[np.ndarray]:
+    """Contact images of SCOPe-like lengths."""
+    random = np.random.default_rng(0)
+    sides = np.minimum(scope_lengths(count), image)
+    return [np.pad(random.random((side, side)) ** 16, (0, image - side)).astype(np.float16) for side in sides]
+
+
+def examples_for(config: Config) -> Examples:
+    """An epoch's domains, with features of the shape that the config's network takes."""
+    if not config.encoder.takes_images:
+        return random_examples(channels=CHANNELS if config.encoder.network == "cnn_gru" else len(AMINO_ACIDS))
+    maps = random_maps(64, config.features.image)
+    return dataclasses.replace(random_examples(), features=[(maps[number % 64],) for number in range(DOMAINS)])
+
+
+def spread_of_epoch(
+    examples: Examples, config: SamplingConfig, steps: int, devices: int = 1
+) -> tuple[Sampler, list[np.ndarray]]:
     """The plans of `steps` batches that are evenly spaced, by length, among those of a whole epoch."""
-    sampler = Sampler(random_examples(), config, [0], devices)
+    sampler = Sampler(examples, config, [0], devices)
     plans = sorted(sampler.plan(0), key=lambda plan: plan[:, 2].max())
     return sampler, [plans[int((step + 0.5) * len(plans) / steps)] for step in range(steps)]
 

@@ -3,6 +3,8 @@
 Times a task on this machine's devices, with made-up input and no download. TASK and its --size:
   train        steps of the paper's ResCNN-BGRU at batch 64, on SCOPe-like lengths
   encoder      domains through the same network
+  cnn_blstm    training steps of DeepSVM-fold's profile network at batch 64
+  dcnn_blstm   training steps of its contact network
   esm          sequences through ESM-2 150M
   prototypes   Thomson steps on 1154 x 512
   search       templates to search for 1,000 queries

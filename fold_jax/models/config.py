@@ -24,9 +24,9 @@ class EncoderConfig:
     network: Literal["cnn_gru", "cnn_blstm", "dcnn_blstm", "dcnn"] = "cnn_gru"
     # The rest is for the last three, which have no use for `residual`, `blocks` and `width`.
     length: int = 400  # what a profile is cut or padded to, or the side of a contact image's crop
-    widths: tuple[int, ...] = ()  # of each layer of `filters`
-    strides: tuple[int, ...] = ()  # of each layer, in an image
-    pools: tuple[int, ...] = ()  # the stride of the max-pool after each layer, or 1 for none
+    widths: tuple[int, ...] = (5, 5)  # of each layer of `filters`
+    strides: tuple[int, ...] = (1, 1)  # of each layer, in an image
+    pools: tuple[int, ...] = (2, 2)  # the stride of the max-pool after each layer, or 1 for none
     position_dense: int = 0  # a dense layer at each position; 0 leaves it out
     dense: int = 1024  # the layer before the fold-specific one
 

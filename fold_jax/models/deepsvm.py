@@ -49,14 +49,15 @@ class FoldSpecific(nn.Module):
         config, real = self.config, lengths > 0
         images = crop(_fit(features, features.shape[-1]), config.length, seeds, 2).astype(jnp.float32)
         # The root lifts weak contacts, which are all that a hard protein's map has.
-        hidden = dropout(jnp.sign(images) * jnp.sqrt(jnp.abs(images)), config.input_dropout, seeds, 0)[..., None]
+        hidden = dropout(jnp.sign(images) * jnp.sqrt(jnp.abs(images)), config.input_dropout, seeds, 0)
+        hidden = hidden.transpose(1, 2, 0)[..., None]
         layers = zip(config.filters, config.widths, config.strides, config.pools, strict=True)
         for index, (filters, width, stride, pool) in enumerate(layers):
             hidden = ImageConv(filters, width, stride, self.dtype, name=f"layer{index}_conv")(hidden)
-            for axis in (1, 2) if pool > 1 else ():
+            for axis in (0, 1) if pool > 1 else ():
                 hidden = max_pool(hidden, min(pool + 1, hidden.shape[axis]), pool, axis)
-            hidden = nn.relu(self._norm(hidden, real[:, None, None, None], seeds, f"layer{index}"))
-        return hidden.reshape(*hidden.shape[:2], -1), real * hidden.shape[1]
+            hidden = nn.relu(self._norm(hidden, real[:, None], seeds, f"layer{index}"))
+        return hidden.transpose(2, 0, 1, 3).reshape(len(real), len(hidden), -1), real * len(hidden)
 
     @nn.compact
     def __call__(self, features: jax.Array, lengths: jax.Array, seeds: jax.Array | None) -> jax.Array:

@@ -4,6 +4,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from fold_jax.models.convolution import convolve
 from fold_jax.models.layers import kernel_init, random_bits
 
 
@@ -25,7 +26,7 @@ def crop(images: jax.Array, side: int, seeds: jax.Array | None, site: int) -> ja
 
 
 class ImageConv(nn.Module):
-    """A convolution of odd width, zero-padded by half of it. It has no bias, as batch norm follows."""
+    """A convolution of [row, column, batch, channel]. It has no bias, as batch norm follows."""
 
     features: int
     width: int
@@ -35,11 +36,4 @@ class ImageConv(nn.Module):
     @nn.compact
     def __call__(self, inputs: jax.Array) -> jax.Array:
         kernel = self.param("kernel", kernel_init, (self.width, self.width, inputs.shape[-1], self.features))
-        return jax.lax.conv_general_dilated(
-            inputs.astype(self.dtype),
-            kernel.astype(self.dtype),
-            (self.stride,) * 2,
-            [(self.width // 2,) * 2] * 2,
-            dimension_numbers=("NHWC", "HWIO", "NHWC"),
-            precision=jax.lax.Precision.HIGHEST if self.dtype == "float32" else None,
-        ).astype(jnp.float32)
+        return convolve(inputs, kernel, self.stride, self.dtype)

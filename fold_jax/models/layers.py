@@ -72,19 +72,26 @@ def _max_pool_forward(inputs: jax.Array, window: int, stride: int, axis: int) ->
     pooled, winners = max_pool(inputs, window, stride, axis), jnp.uint8(0)
     for tap, values in reversed(list(enumerate(_taps(inputs, window, stride, axis)))):
         winners = jnp.where(values == pooled, np.uint8(tap), winners)
-    return pooled, (winners, jnp.zeros((inputs.shape[axis], 0)))
+    return pooled, (winners, jnp.zeros((*inputs.shape, 0)))  # an empty array carries the shape
 
 
 def _max_pool_backward(window: int, stride: int, axis: int, saved: tuple, cotangent: jax.Array) -> tuple[jax.Array]:
-    winners, length = saved[0], len(saved[1])
-    groups, shape = -(-length // stride), cotangent.shape
-    phases = jnp.arange(stride, dtype=jnp.uint8).reshape(-1, *[1] * (len(shape) - axis - 1))
-    total = jnp.zeros(())
-    for lag in range(-(-window // stride)):  # a group of `stride` inputs is in this many windows
-        padding = [(lag, groups - shape[axis] - lag) if other == axis else (0, 0) for other in range(len(shape))]
-        won, share = (jnp.expand_dims(jnp.pad(array, padding), axis + 1) for array in (winners, cotangent))
-        total += jnp.where(won == phases + lag * stride, share, 0)
-    return (jax.lax.slice_in_dim(total.reshape(*shape[:axis], -1, *shape[axis + 1 :]), 0, length, 1, axis),)
+    winners, zeros = saved[0], jnp.zeros(saved[1].shape[:-1])
+    taps = jnp.arange(window, dtype=jnp.uint8).reshape(-1, *[1] * (zeros.ndim - axis - 1))
+
+    def add_window(index: jax.Array, total: jax.Array) -> jax.Array:
+        winner, share = (jax.lax.dynamic_index_in_dim(array, index, axis) for array in (winners, cotangent))
+        before = jax.lax.dynamic_slice_in_dim(total, index * stride, window, axis) if window > stride else 0
+        after = before + jnp.where(winner == taps, share, 0)
+        return jax.lax.dynamic_update_slice_in_dim(total, after, index * stride, axis)
+
+    def at_once() -> jax.Array:
+        spread = jax.linear_transpose(lambda inputs: _taps(inputs, window, stride, axis), zeros)
+        return spread([jnp.where(winners == tap, cotangent, 0) for tap in range(window)])[0]
+
+    # XLA:CPU would fuse `at_once` with its neighbours into one loop that it cannot vectorise.
+    by_window = functools.partial(jax.lax.fori_loop, 0, cotangent.shape[axis], add_window, zeros)
+    return (jax.lax.platform_dependent(cpu=by_window, default=at_once),)
 
 
 max_pool.defvjp(_max_pool_forward, _max_pool_backward)
@@ -102,7 +109,7 @@ class MaskedBatchNorm(nn.Module):
         running_mean = self.variable("statistics", "mean", jnp.zeros, channels)
         running_variance = self.variable("statistics", "variance", jnp.ones, channels)
         mean, variance = running_mean.value, running_variance.value
-        if training:
+        if training and not self.is_initializing():  # which would compile the whole network for nothing
             real = jnp.where(mask, inputs, 0)
             axes, places = tuple(range(inputs.ndim - 1)), math.prod(inputs.shape[:-1]) // mask.size
             sums = places * mask.sum(dtype=jnp.float32), real.sum(axes), (real**2).sum(axes)

@@ -10,10 +10,11 @@ from fold_jax.errors import FoldJaxError
 
 
 def benchmark(task: str, *, size: int | None = None, precision: str = "auto") -> dict[str, Any]:
-    """Runs `train`, `encoder`, `esm`, `prototypes` or `search` once to compile it, then once against the clock.
+    """Runs a task once to compile it, then once against the clock.
 
-    Rates count real residues, not padding. `matmul_share` is the part of the time that the task's matrix
-    products would take at the rate that one large product reaches in the same run.
+    The tasks are `train`, `cnn_blstm`, `dcnn_blstm`, `encoder`, `esm`, `prototypes` and `search`. Rates count real
+    residues, not padding. `matmul_share` is the part of the time that the task's matrix products would take at
+    the rate that one large product reaches in the same run.
     """
     if task not in TASKS:
         raise FoldJaxError(f"no benchmark {task!r}; the tasks are: {', '.join(TASKS)}")
