@@ -41,6 +41,17 @@ def batches_by_size(lengths: Sequence[int], positions: int, per_octave: int, ful
             yield Batch(indices, most if full else min(most, bucket_length(len(indices), 2, least=1)), length)
 
 
+def mixed_batches(lengths: Sequence[int], positions: int, multiple: int) -> Iterator[Batch]:
+    """As `batches_by_size`, but a batch is filled up with shorter sequences, to a `multiple` of rows if it can be."""
+    order = np.argsort(np.negative(lengths), kind="stable")
+    while len(order):
+        length = bucket_length(int(lengths[order[0]]), 2)
+        most = max(1, positions // length)
+        most = most // multiple * multiple or most
+        indices, order = order[:most], order[most:]
+        yield Batch(indices, min(most, bucket_length(len(indices), 2, least=1)), length)
+
+
 def chunks_by_size(items: Iterable[Item], length: Callable[[Item], int], residues: int) -> Iterator[list[Item]]:
     """Runs of items that are just over `residues` long together: the unit that is held in memory and saved."""
     chunk, total = [], 0

@@ -1,6 +1,7 @@
 """The mixed-precision product that every network here is built on."""
 
 import functools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,23 @@ def product(subscripts: str, left: jax.Array, right: jax.Array, dtype: str) -> j
     precision = jax.lax.Precision.HIGHEST if dtype == "float32" else None
     operands = left.astype(dtype), right.astype(dtype)
     return jnp.einsum(subscripts, *operands, precision=precision, preferred_element_type=jnp.float32)
+
+
+def cpu_float32(dtype: str) -> bool:
+    """Whether products run in the library whose habits the layouts below were measured against."""
+    return dtype == "float32" and jax.default_backend() == "cpu"
+
+
+def thin_product(kernel: jax.Array, dtype: str) -> Callable[[jax.Array], jax.Array]:
+    """`rows @ kernel`, for many products of a few rows each.
+
+    XLA:CPU packs the right operand anew each time, which doubles the cost of 16 rows. So there the kernel goes on
+    the left, and a barrier keeps XLA from turning it back.
+    """
+    if not cpu_float32(dtype):
+        return functools.partial(product, "bi,io->bo", right=kernel.astype(dtype), dtype=dtype)
+    transposed = kernel.T
+    return lambda rows: jax.lax.optimization_barrier(transposed @ rows.T).T
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
@@ -35,8 +53,10 @@ def _matmul_backward(dtype: str, rounded: tuple, cotangent: jax.Array) -> tuple[
 
 def kernel_gradient(inputs: jax.Array, cotangent: jax.Array, dtype: str) -> jax.Array:
     """The gradient of `matmul` by its kernel, summed over all leading axes."""
-    rows = inputs.reshape(-1, inputs.shape[-1]), cotangent.reshape(-1, cotangent.shape[-1])
-    return product("ni,no->io", *rows, dtype)
+    inputs, cotangent = inputs.reshape(-1, inputs.shape[-1]), cotangent.reshape(-1, cotangent.shape[-1])
+    if cpu_float32(dtype):  # a product that transposes its left operand itself misses the fast library
+        return jax.lax.optimization_barrier(inputs.T) @ cotangent
+    return product("ni,no->io", inputs, cotangent, dtype)
 
 
 matmul.defvjp(_matmul_forward, _matmul_backward)

@@ -19,6 +19,16 @@ def test_batches_hold_each_sequence_once(lengths, per_octave):
 
 
 @given(LENGTHS)
+def test_mixed_batches_hold_each_sequence_once_and_all_but_the_last_are_full(lengths):
+    batches = list(batching.mixed_batches(lengths, 2048, 4))
+    assert sorted(i for batch in batches for i in batch.indices) == list(range(len(lengths)))
+    assert all(len(batch.indices) == batch.rows and (batch.rows < 4 or batch.rows % 4 == 0) for batch in batches[:-1])
+    for batch in batches:
+        assert len(batch.indices) <= batch.rows <= max(1, 2048 // batch.length)
+        assert all(lengths[i] <= batch.length for i in batch.indices)
+
+
+@given(LENGTHS)
 def test_chunks_hold_each_sequence_once_in_bounded_size(lengths):
     chunks = list(batching.chunks_by_size(lengths, int, 5000))
     assert [length for chunk in chunks for length in chunk] == lengths

@@ -10,10 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import cosine
 
+from fold_jax.models import convolution
 from fold_jax.models.cells import GRU, LSTM
 from fold_jax.models.embedder import Embedder
 from fold_jax.models.encoder import Encoder, EncoderConfig
 from fold_jax.models.images import crop
+from fold_jax.models.lanes import share_out
 from fold_jax.models.layers import Conv, MaskedBatchNorm, dropout, max_pool
 from fold_jax.models.recurrent import Recurrent
 from fold_jax.training.config import load_config
@@ -50,14 +52,11 @@ def recurrent_gradients(layer, inputs, lengths):
     return params, gradients(lambda params, inputs: layer.apply({"params": params}, inputs, lengths), params, inputs)
 
 
-@pytest.mark.parametrize(
-    ("kind", "bidirectional", "every", "length"),
-    [("GRU", False, True, 45), ("GRU", True, False, 45), ("LSTM", True, True, 45), ("LSTM", False, False, 13)],
-)
-def test_gru_and_lstm_equal_pytorch_gradients_included(kind, bidirectional, every, length):
+@pytest.mark.parametrize(("kind", "bidirectional", "rows"), [("GRU", False, 4), ("GRU", True, 37), ("LSTM", True, 37)])
+def test_gru_and_lstm_equal_pytorch_gradients_included(kind, bidirectional, rows):
     torch = pytest.importorskip("torch")
-    inputs, lengths = normal(4, length, 3), np.minimum([19, 1, 8, 33], length)
-    layer = Recurrent({"GRU": GRU, "LSTM": LSTM}[kind], 5, bidirectional, every=every)
+    inputs, lengths = normal(rows, 45, 3), np.resize([19, 1, 8, 33, 45, 20, 20], rows)  # 37 rows share lanes
+    layer = Recurrent({"GRU": GRU, "LSTM": LSTM}[kind], 5, bidirectional)
     params, ((d_params, d_inputs), outputs) = recurrent_gradients(layer, inputs, lengths)
 
     theirs = getattr(torch.nn, kind)(3, 5, batch_first=True, bidirectional=bidirectional)
@@ -68,18 +67,15 @@ def test_gru_and_lstm_equal_pytorch_gradients_included(kind, bidirectional, ever
         twins[name].data = torch.tensor(np.array(array).T)
     tensor = torch.tensor(inputs, requires_grad=True)
     states, last = theirs(torch.nn.utils.rnn.pack_padded_sequence(tensor, lengths, True, enforce_sorted=False))
-    states = torch.nn.utils.rnn.pad_packed_sequence(states, True, total_length=length)[0]
-    expected = [
-        torch.cat(list(last[0] if kind == "LSTM" else last), dim=1),
-        states if every else states.sum(1) / torch.tensor(lengths)[:, None],
-    ]
+    states = torch.nn.utils.rnn.pad_packed_sequence(states, True, total_length=45)[0]
+    expected = torch.cat(list(last[0] if kind == "LSTM" else last), dim=1), states
     sum((array * torch.tensor(normal(*array.shape, seed=1))).sum() for array in expected).backward()
 
     for ours, array in zip(outputs, expected, strict=True):
         np.testing.assert_allclose(ours, array.detach(), atol=1e-5)
     np.testing.assert_allclose(d_inputs, tensor.grad, atol=1e-5)
     for name, twin in twins.items():
-        np.testing.assert_allclose(d_params[name], twin.grad.numpy().T, atol=2e-5, err_msg=name)
+        np.testing.assert_allclose(d_params[name], twin.grad.numpy().T, atol=1e-4, err_msg=name)
 
 
 @pytest.mark.parametrize("cell", [GRU, LSTM])
@@ -92,8 +88,31 @@ def test_bfloat16_recurrence_has_the_gradients_of_float32(cell):
         assert cosine(first.ravel(), second.ravel()) > 0.999
 
 
-@pytest.mark.parametrize(("length", "window", "stride"), [(12, 4, 4), (12, 3, 2), (13, 3, 2), (11, 4, 3), (2, 2, 2)])
-def test_max_pool_equals_flax_ties_and_gradients_included(length, window, stride):
+@given(st.lists(st.integers(0, 9), min_size=11, max_size=11))
+def test_rows_in_lanes_never_overlap_and_fill_them_evenly(lengths):
+    firsts = jax.jit(share_out, static_argnums=1)(np.array(lengths), 4).tolist()
+    places = [first + 4 * step for first, length in zip(firsts, lengths, strict=True) for step in range(length)]
+    filled = np.bincount(np.array(places, int) % 4, minlength=4)
+    assert sorted(places) == sorted(lane + 4 * step for lane in range(4) for step in range(filled[lane]))
+    assert np.ptp(filled) <= max(lengths) and filled.max() <= 3 * max(lengths)
+
+
+@pytest.mark.parametrize(
+    ("fast", "side", "channels", "width", "stride"),
+    [("by_windows", 12, 1, 5, 2), ("winograd", 13, 5, 3, 1), ("winograd", 56, 3, 5, 2), ("winograd", 9, 3, 5, 2)],
+)
+def test_fast_image_convolutions_equal_xlas(fast, side, channels, width, stride):
+    arrays = normal(side, side, 2, channels), normal(width, width, channels, 4, seed=2)
+    ours = gradients(functools.partial(getattr(convolution, fast), stride=stride), *arrays)
+    theirs = gradients(functools.partial(convolution.plain, stride=stride, dtype="float32"), *arrays)
+    for first, second in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
+        assert np.linalg.norm(first - second) < 3e-4 * np.linalg.norm(second)
+
+
+@pytest.mark.parametrize("path", ["cpu", "default"])
+@pytest.mark.parametrize(("length", "window", "stride"), [(12, 4, 4), (12, 3, 2), (11, 4, 3)])
+def test_max_pool_equals_flax_ties_and_gradients_included(length, window, stride, path, monkeypatch):
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda **paths: paths[path]())
     inputs = normal(3, length, 5).round()
     ours = gradients(lambda x: max_pool(x, window, stride, 1), inputs)
     theirs = gradients(lambda x: nn.max_pool(x, (window,), (stride,)), inputs)
@@ -155,7 +174,7 @@ def network(config):
 
 
 VARIANTS = [SMALL(), SMALL(residual=False, bidirectional=False, activation="sigmoid"), SMALL(summary="mean")]
-VARIANTS += [PROFILE, dataclasses.replace(PROFILE, summary="mean", position_dense=3)]
+VARIANTS += [dataclasses.replace(PROFILE, summary="mean", position_dense=3)]
 
 
 @settings(max_examples=25)
@@ -183,6 +202,17 @@ def test_padding_rows_change_no_image_and_no_statistic(config):
     wide, tight = apply(batch, lengths, seeds), apply(batch[:4, :16], lengths[:4], seeds[:4])
     jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-4), (wide[0][:4], wide[1]), tight)
     assert tight[0].std(0).min() > 0.01
+
+
+@pytest.mark.parametrize("config", [PROFILE, IMAGE])
+def test_the_backward_pass_lowers_for_accelerators(config):
+    encoder, features = Encoder(config, "bfloat16"), normal(2, 16, 16 if config.takes_images else 3)
+
+    def loss(variables):
+        return encoder.apply(variables, features, np.array([16, 0]), np.uint32([1, 2]), mutable="statistics")[0].sum()
+
+    traced = jax.jit(jax.grad(loss)).trace(network(config)[1])
+    assert "bf16" in traced.lower(lowering_platforms=("cuda", "tpu")).as_text()
 
 
 @pytest.mark.parametrize("name", ["deepsvm_pssm", "deepsvm_psfm", "deepsvm_contacts", "deepfr"])

@@ -64,7 +64,7 @@ class FoldSpecific(nn.Module):
         config, real = self.config, (lengths > 0)[:, None]
         hidden, lengths = (self._image if config.takes_images else self._profile)(features, lengths, seeds)
         if config.network != "dcnn":
-            lstm = Recurrent(LSTM, config.units, config.bidirectional, self.dtype, every=True, name="lstm")
+            lstm = Recurrent(LSTM, config.units, config.bidirectional, self.dtype, name="lstm")
             _, hidden = lstm(dropout(hidden, config.dropout, seeds, 3), lengths)
         if config.position_dense:
             hidden = nn.relu(Dense(config.position_dense, self.dtype, name="position_dense")(hidden))

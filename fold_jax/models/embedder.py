@@ -9,6 +9,7 @@ import numpy as np
 
 from fold_jax import batching, hardware
 from fold_jax.models.encoder import Encoder, EncoderConfig
+from fold_jax.models.recurrent import LANES
 from fold_jax.models.shortcut import with_shortcut
 from fold_jax.numerics import unit
 
@@ -33,14 +34,17 @@ class Embedder:
     def _batches(self, lengths: list[int]) -> Iterator[batching.Batch]:
         """A small network's batches are all full, which costs little and makes a row the same to the bit in any batch.
 
-        A large recurrent product needs many rows to be bound by arithmetic, and not by reading its weights.
+        A large one needs many rows to be bound by arithmetic, and not by reading its weights. On a CPU its
+        recurrence steps through no padding, so those rows may differ in length.
         """
         config, sizes = self._encoder.config, hardware.shapes()
-        large = config.units > 256 or config.network != "cnn_gru"
+        if config.network == "cnn_gru" and config.units <= 256:
+            return batching.batches_by_size(lengths, sizes.positions, per_octave=2, full=True)
         if config.network == "cnn_blstm":  # it pads to this length itself, so shorter buckets would only compile more
             lengths = [max(length, config.length) for length in lengths]
-        positions = sizes.positions * (1 if not large else 4 if sizes.full else 16)
-        return batching.batches_by_size(lengths, positions, per_octave=2, full=sizes.full or not large)
+        if sizes.full:
+            return batching.batches_by_size(lengths, 4 * sizes.positions, per_octave=2, full=True)
+        return batching.mixed_batches(lengths, (8 if config.takes_images else 32) * sizes.positions, LANES)
 
     @hardware.shrinking
     def __call__(self, features: Sequence[batching.Features]) -> np.ndarray:

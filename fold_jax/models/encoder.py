@@ -41,8 +41,9 @@ class Encoder(nn.Module):
                 hidden += stack(hidden, f"block{block}")
         else:
             hidden = stack(hidden, "plain")
-        last, mean = Recurrent(GRU, config.units, config.bidirectional, self.dtype, name="gru")(hidden, lengths)
-        return Dense(config.dim, self.dtype, name="embedding")(last if config.summary == "last" else mean)
+        last, every = Recurrent(GRU, config.units, config.bidirectional, self.dtype, name="gru")(hidden, lengths)
+        summary = last if config.summary == "last" else every.sum(1) / jnp.maximum(lengths, 1)[:, None]
+        return Dense(config.dim, self.dtype, name="embedding")(summary)
 
     @nn.compact
     def __call__(self, features: jax.Array, lengths: jax.Array, seeds: jax.Array | None = None) -> jax.Array:

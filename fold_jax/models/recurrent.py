@@ -2,8 +2,8 @@
 
 Autodiff of a scan adds to the weight gradients at every step, in small products that are bound by memory.
 Here time is cut into blocks. Within a block a scan does only what is sequential; the input projection and
-the weight gradients are one large product a block. Blocks past the longest sequence are skipped, so a few
-compiled lengths cost no more than many. The result equals a plain scan of the cell.
+the weight gradients are one large product a block. Blocks past the longest lane are skipped, so a few
+compiled lengths cost no more than many. The result equals a plain scan of the cell over each row.
 """
 
 import functools
@@ -14,9 +14,11 @@ import jax
 import jax.numpy as jnp
 
 from fold_jax.models.cells import Cell
-from fold_jax.numerics import kernel_gradient, product
+from fold_jax.models.lanes import Layout, lay_out, move, share_out
+from fold_jax.numerics import cpu_float32, kernel_gradient, product, thin_product
 
-BLOCK = 8  # steps
+LANES = 16  # the fewest that keep a CPU's float32 product at its full rate
+_PLACES = 512  # in a block
 
 
 class Weights(NamedTuple):
@@ -33,95 +35,71 @@ def _stow(array: jax.Array, dtype: str) -> jax.Array:
     return array.astype(dtype).view(f"uint{8 * jnp.dtype(dtype).itemsize}")
 
 
-def _block_length(length: int) -> int:
-    """A short input, such as the rows of a pooled image, is one block, which needs no padding."""
-    return length if length < 2 * BLOCK else BLOCK
-
-
-def _split(steps: jax.Array) -> jax.Array:
-    return steps.reshape(-1, _block_length(len(steps)), *steps.shape[1:])
-
-
-def _blocks(inputs: jax.Array, lengths: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Inputs and their mask as [block, step, batch, channel], and how many blocks hold residues."""
-    mask = jnp.arange(len(inputs))[:, None, None] < lengths[:, None]
-    return _split(inputs), _split(mask), -(-lengths.max() // _block_length(len(inputs)))
-
-
 def _forward(
-    weights: Weights, inputs: jax.Array, lengths: jax.Array, cell: Cell, every: bool, dtype: str, keep: bool
+    weights: Weights, inputs: jax.Array, starts: jax.Array, count: jax.Array, cell: Cell, dtype: str, keep: bool
 ) -> tuple:
-    blocks, masks, count = _blocks(_stow(inputs, dtype), lengths)
-    batch, dim = len(lengths), len(weights.state_kernel)
-    input_kernel, state_kernel = weights.input_kernel.astype(dtype), weights.state_kernel.astype(dtype)
+    blocks, lanes, dim = _stow(inputs, dtype), inputs.shape[2], len(weights.state_kernel)
+    input_kernel, by_state_kernel = weights.input_kernel.astype(dtype), thin_product(weights.state_kernel, dtype)
 
-    def step(carry: tuple, now: tuple) -> tuple:
-        (state, total), (projected, mask) = carry, now
-        from_input = (projected + weights.input_bias).reshape(batch, cell.gates, dim)
-        from_state = product("bi,io->bo", state[0], state_kernel, dtype) + weights.state_bias
-        updated, slopes = cell.forward(from_input, from_state.reshape(from_input.shape), state)
-        kept = [_stow(array, dtype) for array in (state[0], *slopes)] if keep else []
-        state = jax.tree.map(functools.partial(jnp.where, mask), updated, state)
-        output = jnp.where(mask, state[0], 0)
-        return ((state, total), (output, kept)) if every else ((state, total + output), (None, kept))
+    def step(state: tuple, now: tuple) -> tuple:
+        projected, start = now
+        state = tuple(jnp.where(start, 0, array) for array in state)
+        from_input = (projected + weights.input_bias).reshape(lanes, cell.gates, dim)
+        from_state = (by_state_kernel(state[0]) + weights.state_bias).reshape(from_input.shape)
+        updated, slopes = cell.forward(from_input, from_state, state)
+        return updated, (updated[0], [_stow(array, dtype) for array in (state[0], *slopes)] if keep else [])
 
-    def block(index: Any, carry: tuple) -> tuple:
+    def block(index: Any, state: tuple) -> tuple:
         projected = product("tbi,io->tbo", blocks[index].view(dtype), input_kernel, dtype)
-        return jax.lax.scan(step, carry, (projected, masks[index]))
+        return jax.lax.scan(step, state, (projected, starts[index]))
 
     def advance(index: jax.Array, loop: tuple) -> tuple:
-        carry, written = block(index, loop[0])
+        state, written = block(index, loop[0])
         put = functools.partial(jax.lax.dynamic_update_index_in_dim, index=index, axis=0)
-        return carry, jax.tree.map(put, loop[1], written)
+        return state, jax.tree.map(put, loop[1], written)
 
-    start = (jnp.zeros((batch, dim)),) * cell.states, jnp.zeros((batch, dim))
-    outputs = jnp.zeros((*blocks.shape[:-1], dim)) if every else None
-    tape = [jax.lax.empty((len(blocks), *kept.shape), kept.dtype) for kept in jax.eval_shape(block, 0, start)[1][1]]
-    (state, total), (outputs, tape) = jax.lax.fori_loop(0, count, advance, (start, (outputs, tape)))
-    return (state[0], total if outputs is None else outputs.reshape(-1, batch, dim)), tape
-
-
-@functools.partial(jax.custom_vjp, nondiff_argnums=(3, 4, 5))
-def scan(
-    weights: Weights, inputs: jax.Array, lengths: jax.Array, cell: Cell, every: bool, dtype: str
-) -> tuple[jax.Array, jax.Array]:
-    """From [length, batch, channel] in whole blocks, each sequence's last output, and `every` output or their sum."""
-    return _forward(weights, inputs, lengths, cell, every, dtype, keep=False)[0]
+    state = (jnp.zeros((lanes, dim)),) * cell.states
+    shapes = jax.eval_shape(block, 0, state)[1]
+    empty = jax.tree.map(lambda one: jax.lax.empty((len(blocks), *one.shape), one.dtype), shapes)
+    return jax.lax.fori_loop(0, count, advance, (state, empty))[1]
 
 
-def _scan_forward(weights: Weights, inputs: jax.Array, lengths: jax.Array, *static: Any) -> tuple:
-    outputs, tape = _forward(weights, inputs, lengths, *static, keep=True)  # type: ignore[misc]
-    return outputs, (weights, inputs, lengths, tape)
+@functools.partial(jax.custom_vjp, nondiff_argnums=(4, 5))
+def scan(weights: Weights, inputs: jax.Array, starts: jax.Array, count: jax.Array, cell: Cell, dtype: str) -> jax.Array:
+    """The outputs of the first `count` blocks of [block, step, lane, channel]. `starts` set the state to zero."""
+    return _forward(weights, inputs, starts, count, cell, dtype, keep=False)[0]
 
 
-def _scan_backward(cell: Cell, every: bool, dtype: str, saved: tuple, cotangents: tuple) -> tuple:
-    weights, inputs, lengths, tape = saved
-    d_last, d_outputs = cotangents
-    blocks, masks, count = _blocks(_stow(inputs, dtype), lengths)
-    input_kernel, state_kernel = weights.input_kernel.T.astype(dtype), weights.state_kernel.T.astype(dtype)
+def _scan_forward(
+    weights: Weights, inputs: jax.Array, starts: jax.Array, count: jax.Array, cell: Cell, dtype: str
+) -> tuple:
+    outputs, tape = _forward(weights, inputs, starts, count, cell, dtype, keep=True)
+    return outputs, (weights, inputs, starts, count, tape)
+
+
+def _scan_backward(cell: Cell, dtype: str, saved: tuple, d_outputs: jax.Array) -> tuple:
+    weights, inputs, starts, count, tape = saved
+    blocks, lanes, dim = _stow(inputs, dtype), inputs.shape[2], len(weights.state_kernel)
+    input_kernel, by_state_kernel = weights.input_kernel.T.astype(dtype), thin_product(weights.state_kernel.T, dtype)
 
     def step(d_state: tuple, now: tuple) -> tuple:
-        mask, d_output, slopes = now
-        d_updated = d_state[0] + (d_output if every else d_outputs), *d_state[1:]
-        d_gates, d_others, d_direct = cell.backward(
-            tuple(jnp.where(mask, array, 0) for array in d_updated), tuple(array.view(dtype) for array in slopes)
-        )
-        d_gates = d_gates.reshape(len(lengths), -1).astype(dtype)
-        d_first, *d_rest = jax.tree.map(functools.partial(jnp.where, mask), d_direct, d_state)
-        d_first += product("bo,oi->bi", d_gates, state_kernel, dtype)
-        return (d_first, *d_rest), [_stow(array, dtype) for array in (d_gates, *d_others)]
+        start, d_output, slopes = now
+        d_updated = d_state[0] + d_output, *d_state[1:]
+        d_gates, d_others, d_direct = cell.backward(d_updated, tuple(array.view(dtype) for array in slopes))
+        d_gates = d_gates.reshape(lanes, -1).astype(dtype)
+        d_state = d_direct[0] + by_state_kernel(d_gates), *d_direct[1:]
+        kept = [_stow(array, dtype) for array in (d_gates, *d_others)]
+        return tuple(jnp.where(start, 0, array) for array in d_state), kept
 
     def retreat(done: jax.Array, loop: tuple) -> tuple:
         d_state, d_weights, d_inputs = loop
         index = count - 1 - done
         states, *slopes = (array[index] for array in tape)
-        steps = masks[index], _split(d_outputs)[index] if every else None, slopes
         kept: Any
-        d_state, kept = jax.lax.scan(step, d_state, steps, reverse=True)
+        d_state, kept = jax.lax.scan(step, d_state, (starts[index], d_outputs[index], slopes), reverse=True)
         d_gates, *d_others = kept
-        shared = (cell.gates - len(d_others)) * len(weights.state_kernel)
         d_from_state = d_gates.view(dtype)
-        d_from_input = jnp.concatenate([d_gates[..., :shared], *d_others], -1).view(dtype)
+        d_from_input = jnp.concatenate([d_gates[..., : (cell.gates - len(d_others)) * dim], *d_others], -1).view(dtype)
         more = Weights(
             kernel_gradient(blocks[index].view(dtype), d_from_input, dtype),
             d_from_input.sum((0, 1), dtype=jnp.float32),
@@ -132,37 +110,24 @@ def _scan_backward(cell: Cell, every: bool, dtype: str, saved: tuple, cotangents
         d_inputs = jax.lax.dynamic_update_index_in_dim(d_inputs, d_block, index, 0)
         return d_state, jax.tree.map(jnp.add, d_weights, more), d_inputs
 
-    d_state = d_last, *[jnp.zeros_like(d_last)] * (cell.states - 1)
-    start = d_state, jax.tree.map(jnp.zeros_like, weights), jnp.zeros(blocks.shape)
+    start = (jnp.zeros((lanes, dim)),) * cell.states, jax.tree.map(jnp.zeros_like, weights), jnp.zeros(inputs.shape)
     _, d_weights, d_inputs = jax.lax.fori_loop(0, count, retreat, start)
-    return d_weights, d_inputs.reshape(inputs.shape), None
+    return d_weights, d_inputs, None, None
 
 
 scan.defvjp(_scan_forward, _scan_backward)
 
 
-@jax.custom_vjp
-def reverse(inputs: jax.Array, lengths: jax.Array) -> jax.Array:
-    """Reverses the residues of [length, batch, channel] and leaves the padding where it is."""
-    steps = jnp.arange(len(inputs))[:, None]
-    return inputs[jnp.where(steps < lengths, lengths - 1 - steps, steps), jnp.arange(len(lengths))]
-
-
-# It is its own transpose, which autodiff would compute as a scatter.
-reverse.defvjp(lambda x, lengths: (reverse(x, lengths), lengths), lambda lengths, d: (reverse(d, lengths), None))
-
-
 class Recurrent(nn.Module):
     """One or two directions over [batch, length, channel], side by side.
 
-    Gives the last output and the mean one; or, in place of the mean, `every` position's, with zeros for padding.
+    Gives each row's last output, and the output at every position, with zeros for padding.
     """
 
     cell: Cell
     units: int
     bidirectional: bool
     dtype: str = "float32"
-    every: bool = False
 
     def _weights(self, direction: str, channels: int) -> Weights:
         bound, gates = self.units**-0.5, self.cell.gates * self.units
@@ -170,17 +135,25 @@ class Recurrent(nn.Module):
         named = zip(Weights._fields, [(channels, gates), (gates,), (self.units, gates), (gates,)], strict=True)
         return Weights(*(self.param(f"{direction}_{name}", uniform, shape) for name, shape in named))
 
+    def _run(self, direction: str, inputs: jax.Array, layout: Layout, blocks: int) -> jax.Array:
+        packed = move(inputs, layout.residues, layout.places)
+        split = (array.reshape(blocks, -1, *array.shape[1:]) for array in (packed, layout.starts[..., None]))
+        count = layout.places.max() // (layout.residues.size // blocks) + 1
+        outputs = scan(self._weights(direction, inputs.shape[-1]), *split, count, self.cell, self.dtype)
+        return outputs.reshape(-1, *outputs.shape[2:])
+
     @nn.compact
     def __call__(self, inputs: jax.Array, lengths: jax.Array) -> tuple[jax.Array, jax.Array]:
-        _, length, channels = inputs.shape
-        steps = jnp.pad(inputs.swapaxes(0, 1), ((0, -length % _block_length(length)), (0, 0), (0, 0)))
-
-        def run(direction: str, steps: jax.Array) -> tuple[jax.Array, jax.Array]:
-            return scan(self._weights(direction, channels), steps, lengths, self.cell, self.every, self.dtype)
-
-        directions = [run("forward", steps)]
-        if self.bidirectional:
-            last, outputs = run("backward", reverse(steps, lengths))
-            directions.append((last, reverse(outputs, lengths) if self.every else outputs))
-        last, outputs = (jnp.concatenate(parts, axis=-1) for parts in zip(*directions, strict=True))
-        return last, outputs[:length].swapaxes(0, 1) if self.every else outputs / jnp.maximum(lengths, 1)[:, None]
+        batch, length, _ = inputs.shape
+        lanes = min(batch, LANES) if cpu_float32(self.dtype) else batch  # an accelerator wants few steps
+        steps = -(-batch // lanes) * length
+        blocks = -(-steps // min(max(_PLACES // lanes, 8), 32))
+        shape, firsts = (blocks * -(-steps // blocks), lanes), share_out(lengths, lanes)
+        last, every = [], []
+        for direction in ["forward", "backward"][: 1 + self.bidirectional]:
+            layout = lay_out(firsts, lengths, length, shape, direction == "backward")
+            outputs = self._run(direction, inputs, layout, blocks)
+            final = outputs.reshape(-1, self.units)[layout.places.max(1)]
+            last.append(jnp.where(lengths[:, None] > 0, final, 0))
+            every.append(move(outputs, layout.places, layout.residues))
+        return jnp.concatenate(last, -1), jnp.concatenate(every, -1)
