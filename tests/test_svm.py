@@ -84,7 +84,8 @@ def test_a_stored_svm_classifies_as_scikit_learns(fitted, labelled, views):
 def test_the_command_line_equals_python_and_finds_the_models_itself(cli, fitted, labelled, views, tmp_path):
     flags = "--esm", f",{OTHER / 'esm'}", "--precision", "float32"
     names = ",".join(view.name for view in views)
-    assert cli("svm", labelled, "--models", names, "--out", tmp_path / "svm", *flags)[0] == 0
+    status, _, errors = cli("svm", labelled, "--models", names, "--out", tmp_path / "svm", *flags)
+    assert status == 0 and "gives only" not in errors
     first, last = read_fasta(labelled)[::119]
     (tmp_path / "new.fa").write_text(f">first\n{first.sequence}\n>bad\nMK*V\n>empty\n>last\n{last.sequence}\n")
     status, table, _ = cli("classify", tmp_path / "new.fa", "--svm", tmp_path / "svm", *flags)
@@ -106,6 +107,13 @@ def test_labels_of_the_users_own_and_a_model_that_has_moved(labelled, model, tmp
     moved = fold_jax.Model(shutil.copytree(model.folder, tmp_path / "moved"), precision="float32")
     found = fold_jax.classify([records[0].sequence, records[-1].sequence], tmp_path / "svm", models=moved)
     assert [row.fold for row in found] == ["kinase", "other"]
+
+
+def test_an_svm_that_misses_its_own_sequences_says_so(labelled, model, tmp_path, capsys):
+    first, last = read_fasta(labelled)[::119]
+    (tmp_path / "two.fa").write_text(f">a one\n{first.sequence}\n>b other\n{first.sequence}{last.sequence}\n")
+    fold_jax.svm(tmp_path / "two.fa", tmp_path / "svm", models=model)
+    assert "gives only 0% of its own sequences" in capsys.readouterr().err
 
 
 def test_other_views_are_refused(fitted, views):

@@ -1,6 +1,5 @@
 """`svm`: fits DeepSVM-fold to a labelled set, and keeps it as one safetensors file."""
 
-import collections
 import dataclasses
 import hashlib
 import os
@@ -23,6 +22,7 @@ from fold_jax.workflows.jobs import Job
 from fold_jax.workflows.model import SHIPPED, Model, as_model
 
 Models = Model | PathLike | Sequence[Model | PathLike]
+_CHECKED = 200  # of the sequences are classified after the fitting
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,13 +101,14 @@ def svm(
         records = (domain.record for domain in known)
         run_views(job, records, views, lambda parts: map(np.ndarray.tobytes, np.hstack(parts)), "svm")
         vectors = np.stack([np.frombuffer(done.result, np.float32) for done in job])
-        fitted, names = fit_svm(np.hsplit(vectors, np.cumsum([view.embedder.dim for view in views[:-1]])), folds)
+        parts = np.hsplit(vectors, np.cumsum([view.embedder.dim for view in views[:-1]]))
+        fitted, names = fit_svm(parts, folds)
         places = [view.folder.name if view.folder.parent == SHIPPED else str(view.folder.resolve()) for view in views]
         legend = msgspec.json.encode(Legend(names, places, [view.card.fingerprint for view in views])).decode()
         metadata = stamp("svm") | {"legend": legend, "sha256": _checksum(fitted, legend)}
         partial.write_bytes(save(fitted._asdict(), metadata))
-    if alone := [fold for fold, count in collections.Counter(folds).items() if count == 1]:
-        say(
-            f"{len(alone):,} fold(s), such as {alone[0]}, have one sequence: `predict --library` finds those more often"
-        )
+    some = slice(None, None, 1 + len(folds) // _CHECKED)
+    right = np.mean(np.array(names)[fitted.predict([part[some] for part in parts])[0]] == folds[some])
+    if right < 0.9:  # a sequence's 0 against itself can outweigh its cosines, and then turns the SVM round
+        say(f"The SVM gives only {right:.0%} of its own sequences their fold; `predict --library` may suit this set")
     return len(names)
