@@ -55,7 +55,8 @@ def test_pairs_are_sampled_by_their_rank_in_the_telling_column():
     np.testing.assert_allclose(np.bincount(ranks)[1:201] / 300, expected, atol=0.1)
 
 
-def test_ten_fold_leaks_through_the_mirrored_pair_alone():
+def test_ten_fold_leaks_through_the_mirrored_pair_alone(monkeypatch):
+    monkeypatch.setattr(trees, "LEAF", 2)
     random, folds = np.random.default_rng(0), np.arange(24) // 6
     noise, same = random.normal(size=(24, 24, 5)).astype(np.float32), folds[:, None] == folds
 
@@ -66,19 +67,20 @@ def test_ten_fold_leaks_through_the_mirrored_pair_alone():
     assert abs(lead(noise)) < 0.05 and lead(noise + noise.transpose(1, 0, 2)) > 0.15
 
 
-def test_a_half_is_scored_without_its_labels():
+def test_a_half_is_scored_without_its_labels(monkeypatch):
+    monkeypatch.setattr(trees, "LEAF", 2)
     features, folds = np.random.default_rng(0).normal(size=(20, 20, 3)).astype(np.float32), np.arange(20) % 3
     train, test = np.arange(12), np.arange(12, 20)
     hidden = np.where(np.arange(20) < 12, folds, 0)
     np.testing.assert_array_equal(*(protocols.forest_scores(features, known, train, test) for known in (folds, hidden)))
 
 
-def test_a_forest_finds_in_a_table_what_no_one_column_shows(cli, labelled, folder, tmp_path):
+def test_a_forest_finds_in_a_table_what_no_ranking_by_a_column_does(cli, labelled, folder, tmp_path):
     domains, random = read_domains(labelled), np.random.default_rng(0)
     ids, folds = [domain.id for domain in domains], group_numbers([domain.label for domain in domains], "fold")
     pairs = np.argwhere(~np.eye(len(ids), dtype=bool))
-    sign = random.choice([-1, 1], len(pairs))
-    values = np.stack([sign, np.where(sampling.same_fold(folds, pairs), sign, -sign)], axis=1)
+    sign, same = random.choice([-1, 1], len(pairs)), sampling.same_fold(folds, pairs)
+    values = np.stack([random.normal(same / 2), sign * ~same], axis=1)
     write_pairs(tmp_path / "both", ids, ["x", "y"], [(pairs, values)])
     write_pairs(tmp_path / "turned", ids, ["z", "y", "x"], [(pairs, np.column_stack([sign * 0, values[:, ::-1]]))])
     write_pairs(tmp_path / "one", ids, ["y"], [(pairs, values[:, 1:])])

@@ -40,6 +40,8 @@ def local_scores(
     exchanged. A gap costs `opening` for its first position and `extension` for each other one.
     """
     lengths = np.array(list(map(len, left)))
+    widened = (0, 0), (0, -left[0].shape[1] % 8)  # so that tracks of about one width share their compiled programs
+    left, right = ([np.pad(track, widened) for track in side] for side in (left, right))
     # The longer of a pair goes by in rows, so only the shorter one's bucket decides what is compiled.
     pairs = np.take_along_axis(pairs, np.argsort(-lengths[pairs], axis=1), axis=1)
     order = np.argsort(-lengths[pairs[:, 0]])

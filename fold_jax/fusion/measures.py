@@ -40,7 +40,12 @@ def _stretched(track: np.ndarray) -> np.ndarray:
     return _centred(np.stack([np.diff(np.interp(edges, np.arange(len(sums)), state)) for state in sums.T], 1)).ravel()
 
 
+def _joint(structure: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+    return (structure[:, :, None] * exposure[:, None]).reshape(len(structure), -1)
+
+
 def _variation(track: np.ndarray) -> np.ndarray:
+    """Less each position's mean and each letter's, which unrelated proteins would match on."""
     return _centred(track) - _centred(track).mean(axis=0)
 
 
@@ -56,8 +61,10 @@ class Alignment(NamedTuple):
 ALIGNMENTS = {
     "sequence": Alignment(("residues",), lambda residues: (residues @ _BLOSUM62, residues), 12, 1),
     "profile": Alignment(("pssm",), lambda pssm: _shifted(units(_variation(pssm)), 0.1), 1.5, 0.1),
-    "structure": Alignment(("structure",), lambda states: _shifted(_pooled(states, 3), 0.5), 0.6, 0.2),
-    "exposure": Alignment(("exposure",), lambda states: _shifted(_pooled(states, 1), 0.5), 0.6, 0.2),
+    "structure": Alignment(("structure",), lambda states: _shifted(_pooled(states, 3), 0.35), 0.6, 0.2),
+    "environment": Alignment(
+        ("structure", "exposure"), lambda *both: _shifted(_pooled(_joint(*both), 2), 0.25), 1, 0.1
+    ),
 }
 # Each is the cosine of one vector for a protein, made from one track.
 _SUMMARIES: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {

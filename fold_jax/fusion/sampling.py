@@ -13,31 +13,31 @@ def same_fold(folds: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return folds[pairs[:, 0]] == folds[pairs[:, 1]]
 
 
-def _correlation(values: np.ndarray, same: np.ndarray) -> float:
-    """Pearson's but for a factor that all columns share, and 0 where it is not defined."""
-    if same.all() or not same.any() or not (spread := values.std(dtype=float)):
-        return 0
-    return float((values[same].mean(dtype=float) - values[~same].mean(dtype=float)) / spread)
+def guide(values: np.ndarray, same: np.ndarray) -> np.ndarray:
+    """For the column of [pair, column] that correlates best with `same`, the correlation's sign; 0 for the others."""
+    if same.all() or not same.any():
+        return np.zeros(values.shape[1], int)
+    gaps = values[same].mean(axis=0, dtype=float) - values[~same].mean(axis=0, dtype=float)
+    correlations = gaps / np.maximum(values.std(axis=0, dtype=float), 1e-30)  # but for a factor that all share
+    return np.sign(correlations).astype(int) * (np.arange(len(gaps)) == np.abs(correlations).argmax())
 
 
-def sample_pairs(guides: Callable[[np.ndarray], np.ndarray], allowed: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """[pair, 2] positions from those `allowed`, a [query, template] mask, by their rank in one column of `guides`.
+def sample_pairs(columns: Callable[[np.ndarray], np.ndarray], allowed: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """[pair, 2] positions from those `allowed`, a [query, template] mask, by their rank in the `guide` of `columns`.
 
-    That column is the one that correlates best with being of one fold. A pair's own label has no say in whether it
-    is taken, so the odds that the forest learns are those of the whole set.
+    A pair's own label has no say in whether it is taken, so the odds that the forest learns are not skewed by class.
     """
 
     def scored(query: int) -> tuple[np.ndarray, np.ndarray]:
         templates = np.flatnonzero(allowed[query])
         pairs = np.stack([np.full(len(templates), query), templates], axis=1)[templates != query]
-        known = ~np.isnan(values := guides(pairs)).any(axis=1)
+        known = ~np.isnan(values := columns(pairs)).any(axis=1)
         return pairs[known], values[known]
 
-    random, queries = np.random.default_rng(0), np.arange(len(allowed))
-    pairs, values = map(np.concatenate, zip(*map(scored, random.permutation(queries)[:_GUIDING]), strict=True))
-    correlations = np.array([_correlation(column, same_fold(folds, pairs)) for column in values.T])
-    guide, taken = np.abs(correlations).argmax(), []
-    for pairs, values in map(scored, queries):
-        ranked = np.lexsort([random.random(len(pairs)), -np.sign(correlations[guide]) * values[:, guide]])
+    random, taken = np.random.default_rng(0), []
+    pairs, values = map(np.concatenate, zip(*map(scored, random.permutation(len(allowed))[:_GUIDING]), strict=True))
+    signs = guide(values, same_fold(folds, pairs))
+    for pairs, values in map(scored, range(len(allowed))):
+        ranked = np.lexsort([random.random(len(pairs)), -values @ signs])
         taken.append(pairs[ranked[random.random(len(pairs)) * np.arange(1, len(pairs) + 1) < NEAREST]])
     return np.concatenate(taken)

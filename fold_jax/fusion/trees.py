@@ -9,13 +9,13 @@ import numpy as np
 
 from fold_jax import batching
 from fold_jax.errors import FoldJaxError
-from fold_jax.fusion.sampling import same_fold
+from fold_jax.fusion.sampling import guide, same_fold
 
 if TYPE_CHECKING:
     from sklearn.ensemble import RandomForestClassifier
 
 TREES = 500  # the paper's
-DEPTH, LEAF, DRAWN = 12, 3, 8000  # a tree's most levels, a leaf's fewest pairs, and the pairs drawn for one tree
+DEPTH, LEAF, DRAWN = 10, 15, 8000  # a tree's most levels, a leaf's fewest pairs, and the pairs drawn for one tree
 _PAIRS = 512  # that go down the trees together
 
 
@@ -70,7 +70,14 @@ def fit_trees(features: Callable[[np.ndarray], np.ndarray], pairs: np.ndarray, f
 
     if (same := same_fold(folds, pairs)).all() or not same.any():
         raise FoldJaxError("the forest needs scored pairs of one fold, and of different folds, to learn from")
+    values = features(pairs)
     forest = RandomForestClassifier(
-        TREES, max_depth=DEPTH, min_samples_leaf=LEAF, max_samples=min(DRAWN, len(same)), n_jobs=-1, random_state=0
+        TREES,
+        max_depth=DEPTH,
+        min_samples_leaf=LEAF,
+        max_samples=min(DRAWN, len(pairs)),
+        monotonic_cst=guide(values, same),  # or the trees' noise undoes the order that the best column gives
+        n_jobs=-1,
+        random_state=0,
     )
-    return as_arrays(forest.fit(features(pairs), same))
+    return as_arrays(forest.fit(values, same))
