@@ -13,7 +13,11 @@ import numpy as np
 import script
 from absl import flags
 from ml_collections import ConfigDict
+from scipy.special import softmax
 from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 import fold_jax
 from fold_jax.io.fasta import write_fasta
@@ -50,15 +54,24 @@ def small_network(data: Path, **features: str) -> ConfigDict:
     return config
 
 
+def bigrams(pssm: np.ndarray, structure: np.ndarray) -> np.ndarray:
+    """How often each column of the profile or the structure follows each other one."""
+    shares = np.hstack([softmax(pssm.astype(float) * np.log(2) / 2, axis=1), structure])
+    return np.sqrt(shares[:-1].T @ shares[1:] / len(shares)).ravel()
+
+
 def hits(domains: list[Domain], train: np.ndarray, test: np.ndarray, run: Path, **features: str) -> np.ndarray:
-    """Trains a model, and says for each test domain whether its nearest training domain has its fold."""
+    """Whether each test domain gets its fold: from the network's nearest neighbour, and from an SVM on bigrams."""
     run.mkdir(parents=True, exist_ok=True)
     write_fasta(run / "train.fa", (domains[index].record for index in train))
     config, folds = small_network(run, **features), group_numbers([domain.label for domain in domains], "fold")
     inputs = stored_features(open_store(load_config(config), domains, STORE.value), domains)
     model = fold_jax.Model(fold_jax.train(config, run, store=STORE.value), precision=config.precision)
     vectors = model.embedder(inputs)
-    return folds[train][(vectors[test] @ vectors[train].T).argmax(1)] == folds[test]
+    nearest = folds[train][(vectors[test] @ vectors[train].T).argmax(1)]
+    counts = np.array([bigrams(pssm, structure) for _, pssm, structure in inputs])
+    svm = make_pipeline(StandardScaler(), SVC(C=10)).fit(counts[train], folds[train])
+    return np.array([nearest, svm.predict(counts[test])]) == folds[test]
 
 
 def summary(values: np.ndarray) -> dict[str, float]:
@@ -77,9 +90,12 @@ def main(_: list[str]) -> None:
     found = []
     for part, split in enumerate(splits[: PARTS.value]):
         found.append([hits(domains, *split, workdir / name / str(part), **given) for name, given in sources.items()])
-        real, stand_ins = np.hstack(found).astype(float)
-        figures = {"files": summary(real), "esm2_35M": summary(stand_ins), "difference": summary(stand_ins - real)}
-        script.update_results("real_profiles", {"domains": len(domains), "queries": len(real)} | figures)
+        files, esm = np.concatenate(found, axis=-1).astype(float)
+        results: dict = {"domains": len(domains), "queries": files.shape[1]}
+        for method, real, stand_ins in zip(("network", "bigram_svm"), files, esm, strict=True):
+            rows = {"files": real, "esm2_35M": stand_ins, "difference": stand_ins - real}
+            results[method] = {name: summary(values) for name, values in rows.items()}
+        script.update_results("real_profiles", results)
 
 
 if __name__ == "__main__":
