@@ -14,7 +14,7 @@ from fold_jax.models import convolution
 from fold_jax.models.cells import GRU, LSTM
 from fold_jax.models.embedder import Embedder
 from fold_jax.models.encoder import Encoder, EncoderConfig
-from fold_jax.models.images import crop
+from fold_jax.models.images import PooledConv, crop
 from fold_jax.models.lanes import share_out
 from fold_jax.models.layers import Conv, MaskedBatchNorm, dropout, max_pool
 from fold_jax.models.recurrent import Recurrent
@@ -117,6 +117,17 @@ def test_max_pool_equals_flax_ties_and_gradients_included(length, window, stride
     ours = gradients(lambda x: max_pool(x, window, stride, 1), inputs)
     theirs = gradients(lambda x: nn.max_pool(x, (window,), (stride,)), inputs)
     jax.tree.map(functools.partial(np.testing.assert_allclose, atol=1e-6), ours, theirs)
+
+
+def test_large_images_in_groups_equal_a_plain_convolution_and_pool():
+    def plain(kernel):
+        outputs = convolution.plain(images, kernel, 2, "float32")
+        return nn.max_pool(outputs.transpose(2, 0, 1, 3), (3, 3), (2, 2)).transpose(1, 2, 0, 3)
+
+    # Sums of integers are exact, and these are too large to tie, so both sides pick the same winners.
+    images, kernel = (2e4 * normal(128, 128, 32, 1)).round(), (20 * normal(3, 3, 1, 2)).round()
+    ours = gradients(lambda kernel: PooledConv(2, 3, 2, 2).apply({"params": {"kernel": kernel}}, images), kernel)
+    jax.tree.map(functools.partial(np.testing.assert_allclose, rtol=1e-2), ours, gradients(plain, kernel))
 
 
 @pytest.mark.parametrize("extent", [4, 10, 16])

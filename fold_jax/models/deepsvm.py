@@ -12,7 +12,7 @@ import jax.numpy as jnp
 
 from fold_jax.models.cells import LSTM
 from fold_jax.models.config import EncoderConfig
-from fold_jax.models.images import ImageConv, crop
+from fold_jax.models.images import PooledConv, crop
 from fold_jax.models.layers import Conv, Dense, MaskedBatchNorm, dropout, length_mask, max_pool
 from fold_jax.models.recurrent import Recurrent
 
@@ -52,10 +52,8 @@ class FoldSpecific(nn.Module):
         hidden = dropout(jnp.sign(images) * jnp.sqrt(jnp.abs(images)), config.input_dropout, seeds, 0)
         hidden = hidden.transpose(1, 2, 0)[..., None]
         layers = zip(config.filters, config.widths, config.strides, config.pools, strict=True)
-        for index, (filters, width, stride, pool) in enumerate(layers):
-            hidden = ImageConv(filters, width, stride, self.dtype, name=f"layer{index}_conv")(hidden)
-            for axis in (0, 1) if pool > 1 else ():
-                hidden = max_pool(hidden, min(pool + 1, hidden.shape[axis]), pool, axis)
+        for index, sizes in enumerate(layers):
+            hidden = PooledConv(*sizes, self.dtype, name=f"layer{index}_conv")(hidden)
             hidden = nn.relu(self._norm(hidden, real[:, None], seeds, f"layer{index}"))
         return hidden.transpose(2, 0, 1, 3).reshape(len(real), len(hidden), -1), real * len(hidden)
 

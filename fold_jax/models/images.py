@@ -5,7 +5,10 @@ import jax
 import jax.numpy as jnp
 
 from fold_jax.models.convolution import convolve
-from fold_jax.models.layers import kernel_init, random_bits
+from fold_jax.models.layers import kernel_init, max_pool, random_bits
+
+# On a CPU, large images go through a layer in groups: before the pool, a whole batch of them takes gigabytes.
+_LARGE, _GROUP = 128, 16
 
 
 def crop(images: jax.Array, side: int, seeds: jax.Array | None, site: int) -> jax.Array:
@@ -25,15 +28,27 @@ def crop(images: jax.Array, side: int, seeds: jax.Array | None, site: int) -> ja
     )
 
 
-class ImageConv(nn.Module):
-    """A convolution of [row, column, batch, channel]. It has no bias, as batch norm follows."""
+class PooledConv(nn.Module):
+    """A convolution of [row, column, batch, channel], without a bias, then a max-pool whose windows overlap by one."""
 
     features: int
     width: int
     stride: int
+    pool: int
     dtype: str = "float32"
 
     @nn.compact
     def __call__(self, inputs: jax.Array) -> jax.Array:
-        kernel = self.param("kernel", kernel_init, (self.width, self.width, inputs.shape[-1], self.features))
-        return convolve(inputs, kernel, self.stride, self.dtype)
+        side, _, batch, channels = inputs.shape
+        kernel = self.param("kernel", kernel_init, (self.width, self.width, channels, self.features))
+
+        def layer(images: jax.Array) -> jax.Array:
+            images = convolve(images, kernel, self.stride, self.dtype)
+            for axis in (0, 1) if self.pool > 1 else ():
+                images = max_pool(images, min(self.pool + 1, images.shape[axis]), self.pool, axis)
+            return images
+
+        if side < _LARGE or batch % _GROUP or jax.default_backend() != "cpu":
+            return layer(inputs)
+        pooled = jax.lax.map(layer, jnp.moveaxis(inputs.reshape(side, side, -1, _GROUP, channels), 2, 0))
+        return jnp.moveaxis(pooled, 0, 2).reshape(*pooled.shape[1:3], batch, self.features)
