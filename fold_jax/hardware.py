@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, ParamSpec, TypeVar
 
 import jax
@@ -97,21 +98,22 @@ class Replicas:
     ) -> Iterator[tuple[Item, Any]]:
         """Runs `function(weights, *arrays)` for each `(item, arrays)` on the devices in turn, in order.
 
-        One job more than there are devices is in flight, so that none waits for the host.
+        One job more than there are devices is in flight, each in a thread. So no device waits for the host,
+        and on a CPU one job fills the cores that the serial parts of another leave idle.
         """
-        running: collections.deque[tuple[Item, Any]] = collections.deque()
-        for (turn, device), (item, arrays) in zip(itertools.cycle(enumerate(self._devices)), jobs):
-            if turn == len(self._copies):
-                self._copies.append(jax.device_put(self._copies[0], device))
-            running.append((item, function(self._copies[turn], *jax.device_put(arrays, device))))
-            if len(running) > len(self._devices):
-                yield _fetch(*running.popleft())
-        while running:
-            yield _fetch(*running.popleft())
 
+        def run(turn: int, item: Item, arrays: tuple[np.ndarray, ...]) -> tuple[Item, Any]:
+            return item, jax.device_get(function(self._copies[turn], *jax.device_put(arrays, self._devices[turn])))
 
-def _fetch(item: Item, result: Any) -> tuple[Item, Any]:
-    return item, jax.device_get(result)
+        running: collections.deque[Future] = collections.deque()
+        with ThreadPoolExecutor(len(self._devices) + 1) as pool:
+            for (turn, device), job in zip(itertools.cycle(enumerate(self._devices)), jobs):
+                if turn == len(self._copies):
+                    self._copies.append(jax.device_put(self._copies[0], device))
+                running.append(pool.submit(run, turn, *job))
+                if len(running) > 2 * len(self._devices):
+                    yield running.popleft().result()
+            yield from map(Future.result, running)
 
 
 @functools.cache

@@ -12,13 +12,11 @@ from safetensors.numpy import load_file
 
 from fold_jax.errors import FoldJaxError
 from fold_jax.features import esm
-from fold_jax.features.tracks import AMINO_ACIDS
+from fold_jax.features.tracks import AMINO_ACIDS, BACKGROUND
 from fold_jax.numerics import product
 
 PROBES = Path(__file__).parents[1] / "pretrained" / "probes"
 _COLUMNS = esm.tokenize(AMINO_ACIDS)[1:-1, 0]
-# Robinson and Robinson's frequencies, which PSI-BLAST's scores are odds against; per thousand.
-_BACKGROUND = np.array([78, 51, 45, 54, 19, 43, 63, 74, 22, 51, 90, 57, 22, 39, 52, 71, 58, 13, 32, 64]) / 1000
 # ESM-2 was asked about a residue that it could see if that had been kept or, as often, drawn from 25 letters.
 # By Bayes' rule, seeing a letter multiplies its odds by 26.
 _SEEN = math.log(26)
@@ -35,7 +33,7 @@ def profile(head: Any, table: jax.Array, states: jax.Array, tokens: jax.Array) -
     logits = esm.Linear(len(_COLUMNS), "float32").apply({"params": decoder}, hidden)
     logits = logits.reshape(len(states), -1, len(_COLUMNS))  # type: ignore[union-attr]
     logs = jax.nn.log_softmax(logits - _SEEN * (tokens[:, 1:] == _COLUMNS))
-    return {"psfm": jnp.exp(logs), "pssm": (logs - np.log(_BACKGROUND)) * (2 / math.log(2))}
+    return {"psfm": jnp.exp(logs), "pssm": (logs - np.log(BACKGROUND)) * (2 / math.log(2))}
 
 
 def probe_layers(depth: int) -> tuple[int, int]:

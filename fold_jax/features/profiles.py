@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from Bio.Align import substitution_matrices
 
-from fold_jax.features.tracks import AMINO_ACIDS, one_hot
+from fold_jax.features.tracks import AMINO_ACIDS, BACKGROUND, one_hot
 from fold_jax.io import profiles
 from fold_jax.io.files import PathLike
 
-# Robinson and Robinson's amino acid frequencies, and the pseudocount of Altschul et al. 1997.
-_BACKGROUND = np.array([78, 51, 45, 54, 19, 43, 63, 74, 22, 51, 90, 57, 22, 39, 52, 71, 58, 13, 32, 64]) / 998
-_PSEUDOCOUNT = 10
+_PSEUDOCOUNT = 10  # of Altschul et al. 1997
 
 
 class Profile(NamedTuple):
@@ -32,7 +30,7 @@ def _blosum_odds() -> np.ndarray:
 def _scored(sequence: str, frequencies: np.ndarray, depths: np.ndarray) -> Profile:
     """Mixes what `depths` effective sequences show with what BLOSUM62 expects of it, as PSI-BLAST does."""
     observed = np.maximum(depths - 1, 0)[:, None]
-    odds = observed * frequencies / _BACKGROUND + _PSEUDOCOUNT * frequencies @ _blosum_odds()
+    odds = observed * frequencies / BACKGROUND + _PSEUDOCOUNT * frequencies @ _blosum_odds()
     odds = np.where(frequencies.any(1, keepdims=True), odds / (observed + _PSEUDOCOUNT), 1)
     return Profile(sequence, 2 * np.log2(odds), frequencies)
 

@@ -12,6 +12,8 @@ from fold_jax import batching
 from fold_jax.io.fasta import Record
 
 AMINO_ACIDS = "ARNDCQEGHILKMFPSTWYV"  # PSI-BLAST's order, which every 20-column track has
+# Robinson and Robinson's frequencies, which PSI-BLAST's scores are odds against.
+BACKGROUND = np.array([78, 51, 45, 54, 19, 43, 63, 74, 22, 51, 90, 57, 22, 39, 52, 71, 58, 13, 32, 64]) / 1000
 Kind = Literal["layers", "residues", "pssm", "psfm", "structure", "exposure", "contacts"]
 THE_45: tuple[Kind, ...] = ("residues", "pssm", "structure", "exposure")
 PROFILES: tuple[Kind, ...] = ("residues", "pssm", "psfm")  # what a sequence search gives

@@ -8,7 +8,7 @@ import re
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from flax.traverse_util import flatten_dict, unflatten_dict
@@ -19,6 +19,8 @@ from fold_jax.features.tracks import FeatureConfig
 from fold_jax.io.files import PathLike
 from fold_jax.models.encoder import EncoderConfig
 from fold_jax.training.prototypes import PrototypeConfig
+
+Checked = TypeVar("Checked")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,6 +108,10 @@ class Config:
     def __post_init__(self) -> None:
         if self.splitter.steps and not (self.shortcut.dim and self.features.stride == 8):
             raise ValueError("the splitter needs a shortcut and features.stride = 8; splitter.steps = 0 leaves it out")
+        if self.encoder.takes_images and (self.features.tracks != ("contacts",) or self.sampling.crop):
+            raise ValueError(f"{self.encoder.network} takes the contacts track alone, and no sampling.crop")
+        if "contacts" in self.features.tracks and not self.encoder.takes_images:
+            raise ValueError("the contacts track is an image, for encoder.network = dcnn or dcnn_blstm")
         if min(self.checkpoint_every, self.validate_every) < 1 or min(self.seed, self.weight_decay) < 0:
             raise ValueError("checkpoint_every and validate_every must be positive; seed and weight_decay not negative")
 
@@ -139,6 +145,14 @@ def _parse(value: Any, default: Any) -> Any:
     return (value,) if isinstance(default, tuple) and isinstance(value, int) else value
 
 
+def checked(fields: Mapping[str, Any], kind: type[Checked]) -> Checked:
+    """Nested fields as a config's dataclass."""
+    try:
+        return msgspec.convert(fields, kind)
+    except msgspec.ValidationError as error:
+        raise FoldJaxError(f"config: {error}".replace("`$.", "`")) from None
+
+
 def load_config(source: PathLike | ConfigDict, overrides: Mapping[str, Any] | None = None) -> Config:
     """Checks a config, given by name, as a file or as a ConfigDict, after overrides like `lmcl.margin`."""
     given = source if isinstance(source, ConfigDict) else _read(source)
@@ -147,7 +161,4 @@ def load_config(source: PathLike | ConfigDict, overrides: Mapping[str, Any] | No
     if unknown := [field for field in fields if field not in defaults]:
         raise FoldJaxError(f"config: no field {unknown[0]!r}; docs/training.md lists them")
     parsed = {field: _parse(value, defaults[field]) for field, value in fields.items()}
-    try:
-        return msgspec.convert(unflatten_dict(parsed, sep="."), Config)
-    except msgspec.ValidationError as error:
-        raise FoldJaxError(f"config: {error}".replace("`$.", "`")) from None
+    return checked(unflatten_dict(parsed, sep="."), Config)

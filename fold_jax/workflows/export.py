@@ -1,6 +1,7 @@
 """Turns a trained encoder into a model folder: weights, reference vectors, splitter and calibration."""
 
 import dataclasses
+import glob
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -100,10 +101,12 @@ def export_model(
             splitter = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in weights.items()})
 
     esm, path = config.features.esm, config.features.path
-    place = esm if esm in REVISIONS else str(Path(esm).resolve())
+    if path and (Path(path).exists() or any(Path(path).parent.glob(f"{glob.escape(Path(path).name)}.p??"))):
+        # Any other is the name of a database that BLAST+ finds through $BLASTDB.
+        path = str(Path(path).resolve())
     card = model.Card(
         model.fingerprint(packed),
-        dataclasses.replace(config.features, esm=place, path=path and str(Path(path).resolve())),
+        dataclasses.replace(config.features, esm=esm if esm in REVISIONS else str(Path(esm).resolve()), path=path),
         store.source.key,
         config.encoder,
         calibration,

@@ -9,9 +9,10 @@ from fold_jax import hardware
 from fold_jax.errors import FoldJaxError
 from fold_jax.features.sources import open_source
 from fold_jax.features.store import FeatureStore
+from fold_jax.features.tracks import FeatureConfig
 from fold_jax.io.fasta import Sequences, usable_records
 from fold_jax.io.files import PathLike
-from fold_jax.training.config import load_config
+from fold_jax.training.config import checked, load_config
 
 
 def extract_features(
@@ -28,7 +29,7 @@ def extract_features(
     """
     settings = load_config(config, overrides)
     wanted = tuple(dict.fromkeys([*settings.features.tracks, *tracks]))
-    features = load_config(config, {**(overrides or {}), "features.tracks": wanted}).features
+    features = checked(vars(settings.features) | {"tracks": wanted}, FeatureConfig)
     if features.source in ("files", "arrays"):
         raise FoldJaxError(f"features from {features.source} are read when they are needed, and not stored")
     records = list(usable_records(sequences))

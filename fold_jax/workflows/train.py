@@ -94,8 +94,6 @@ def train(
     On several hosts, call `jax.distributed.initialize` first, and give all of them one shared `workdir`.
     """
     settings = load_config(config, overrides)
-    if "contacts" in settings.features.tracks and (len(settings.features.tracks) > 1 or settings.sampling.crop):
-        raise FoldJaxError("config: the contacts track is an image, which takes no other track and no sampling.crop")
     dataset = read_dataset(settings.data)
     hardware.use_compilation_cache()
     workdir, everything = Path(workdir), dataset.train + dataset.valid + dataset.reference
