@@ -46,7 +46,7 @@ def test_clustered_plots_show_the_data_in_the_trees_order(embedded):
         return [image.get_array() for axes in fold_jax.plot(kind, source, labels=labels).axes for image in axes.images]
 
     strip, matrix = images("heatmap")
-    np.testing.assert_array_equal(np.unique(FOLDS)[strip[:, 0]], FOLDS[order])
+    np.testing.assert_array_equal(strip[:, 0], np.repeat(plots.COLORS[:3], [9, 7, 5], axis=0)[order])
     np.testing.assert_allclose(matrix, cosine_similarity(vectors[order]), atol=1e-5)
     scores = (vectors - vectors.mean(0)) / vectors.std(0)
     np.testing.assert_allclose(np.sort(images("bicluster")[1]), np.sort(scores[order]), atol=1e-5)

@@ -114,5 +114,6 @@ def test_the_papers_four_configs_differ_in_their_networks_alone(size):
     configs = [load_config(name + size) for name in ("cnn_gru", "cnn_bgru", "rescnn_gru", "rescnn_bgru")]
     shapes = [(config.encoder.residual, config.encoder.bidirectional) for config in configs]
     assert shapes == [(False, False), (False, True), (True, False), (True, True)]
-    assert len({dataclasses.replace(config, encoder=None, lmcl=config.lmcl.epochs) for config in configs}) == 1
+    rest = [vars(config) | {"encoder": None, "lmcl": dataclasses.replace(config.lmcl, margin=0)} for config in configs]
+    assert rest == [rest[0]] * 4
     assert sum(width for _, width in configs[0].features.parts()) == 45

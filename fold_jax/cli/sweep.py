@@ -22,5 +22,5 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(call: options.Call) -> None:
-    names = "config", "workdir", "scales", "margins", "parts", "out", "store"
-    fold_jax.sweep(**{name: call.flags[name].value for name in names}, overrides=call.config_overrides())
+    given = {name: value for name, value in call.flags.flag_values_dict().items() if name != "esm"}
+    fold_jax.sweep(**given, overrides=call.config_overrides())

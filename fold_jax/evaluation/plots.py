@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
 from matplotlib.figure import SubFigure
 from matplotlib.patches import Patch
 from scipy.cluster import hierarchy
@@ -59,7 +58,7 @@ def margins(panel: SubFigure, rows: Sequence[tuple[str, float | None, float, flo
             order, color = margin.argsort(), f"C{number}"
             axes.errorbar(margin[order], accuracy[order], error[order], fmt="o-", color=color, capsize=3, label=series)
     axes.set(xlabel="margin m", ylabel="cross-validation accuracy (%)")
-    axes.legend(fontsize="small")
+    panel.legend(loc="outside lower center", ncols=2, fontsize="small", frameon=False)
 
 
 def pair_counts(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -77,7 +76,7 @@ def _histograms(axes: Axes, counts: np.ndarray, names: Sequence[str]) -> None:
         if total := count.sum():
             axes.stairs(count / total, _BINS, fill=True, alpha=0.6, color=color, label=f"{name} ({total:,} pairs)")
     axes.set(xlabel="cosine", ylabel="share of the group's pairs", xlim=(-1, 1))
-    axes.margins(y=0.2)
+    axes.margins(y=0.3)
     axes.legend(fontsize="small", loc="upper left")
 
 
@@ -103,10 +102,12 @@ def embedding_map(panel: SubFigure, vectors: np.ndarray, folds: np.ndarray, show
     points = TSNE(perplexity=min(30, (len(units) - 1) / 3), random_state=0).fit_transform(units)
     axes, size = panel.subplots(), np.clip(16_000 / len(points), 2, 30)
     for number, fold in enumerate(shown):
-        style = {"color": COLORS[number], "marker": "o^s"[number % 3], "linewidths": 0, "zorder": 2}
-        axes.scatter(*points[folds == fold].T, size, label=_caption(fold, folds), **style)
+        (x, y), marker = points[folds == fold].T, "o^s"[number % 3]
+        axes.scatter(x, y, size, [COLORS[number]], marker=marker, linewidths=0, zorder=2, label=_caption(fold, folds))
     if (rest := ~np.isin(folds, shown)).any():
-        axes.scatter(*points[rest].T, size / 2, color="0.82", linewidths=0, label=f"other ({rest.sum():,})")
+        axes.scatter(
+            points[rest, 0], points[rest, 1], size / 2, color="0.82", linewidths=0, label=f"other ({rest.sum():,})"
+        )
     axes.set(xticks=[], yticks=[], xlabel="t-SNE of the embeddings")
     scale = (30 / size) ** 0.5
     panel.legend(loc="outside right center", title="fold (domains)", fontsize="small", frameon=False, markerscale=scale)
@@ -152,8 +153,7 @@ def _clustered(panel: SubFigure, vectors: np.ndarray, folds: np.ndarray, shown: 
     axes["matrix"].set(xticks=[], yticks=[], xlabel=columns)
     panel.colorbar(image, cax=axes["bar"], label=unit)
     numbers = [[shown.index(fold)] for fold in folds[order]]
-    strip = {"vmin": 0, "vmax": len(COLORS), "aspect": "auto", "interpolation": "nearest"}
-    axes["strip"].imshow(numbers, cmap=ListedColormap(COLORS), **strip)
+    axes["strip"].imshow(np.array(COLORS)[numbers], aspect="auto", interpolation="nearest")
     axes["strip"].set_axis_off()
     handles = [Patch(color=color, label=_caption(fold, folds)) for fold, color in zip(shown, COLORS, strict=False)]
     panel.legend(handles=handles, loc="outside right center", title="fold (domains)", fontsize="small", frameon=False)

@@ -23,7 +23,7 @@ from fold_jax.io.tables import read_rows
 Panel = tuple[str, Callable[[SubFigure], None]]  # a title, and what draws it
 _INCHES = {
     "curves": (9, 5.5),
-    "sweep": (5.5, 4),
+    "sweep": (5.5, 4.5),
     "prototypes": (5, 3.8),
     "cosines": (5, 3.6),
     "map": (7.5, 5.5),

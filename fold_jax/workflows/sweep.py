@@ -52,7 +52,7 @@ def _best_folds(classifier: Classifier, state: State, features: jax.Array, lengt
     if classifier.loss == "softmax":
         head = state["params"]["head"]
         return (matmul(embeddings, head["kernel"], "float32") + head["bias"]).argmax(1)
-    return cosines(embeddings, class_weights(state)).argmax(1)
+    return cosines(embeddings, jax.numpy.asarray(class_weights(state))).argmax(1)
 
 
 def best_folds(classifier: Classifier, state: State, features: Sequence[batching.Features]) -> np.ndarray:
@@ -85,11 +85,10 @@ def _name(config: Config) -> str:
 
 def _held_out_hits(config: Config, everything: Examples, held: np.ndarray, folder: Path) -> np.ndarray:
     """Trains on the domains that are not `held`. All of a part's settings share one softmax stage."""
-    rest = np.flatnonzero(~held)
-    train = Examples([everything.features[i] for i in rest], everything.folds[rest], everything.superfamilies[rest])
+    kept, out = (list(itertools.compress(everything.features, side)) for side in (~held, held))
+    train = Examples(kept, everything.folds[~held], everything.superfamilies[~held])
     classifier, state = fit_classifier(config, train, folder / _name(config), unvalidated, shared=folder / "softmax")
-    guesses = best_folds(classifier, state, [everything.features[i] for i in np.flatnonzero(held)])
-    return guesses == everything.folds[held]
+    return best_folds(classifier, state, out) == everything.folds[held]
 
 
 def _trial(config: Config, hits: list[np.ndarray], seen: np.ndarray) -> Trial:
