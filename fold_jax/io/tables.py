@@ -123,7 +123,7 @@ def read_pairs(path: PathLike, positions: Mapping[str, int]) -> PairTable:
     scores = np.asarray(values).reshape(len(keys), -1)
     if (unknown := np.isnan(scores).any(axis=1)).any():
         raise misshapen(numbers[unknown.argmax()])
-    order = np.lexsort([-scores[:, 0], keys])  # of several scores for a pair, as from local alignments, the best
+    order = np.argsort(-scores[:, 0], kind="stable")  # of several scores for a pair, as of local alignments, the best
     distinct, firsts = np.unique(np.asarray(keys)[order], return_index=True)
     if width > 3 and len(distinct) < len(keys):
         raise FoldJaxError(f"{path}: line {numbers[np.delete(order, firsts)[0]]}: its pair has another row too")

@@ -72,7 +72,8 @@ def _by_forest(
         pairs = np.stack([np.arange(len(block)).repeat(positions.shape[1]), len(block) + places.ravel()], axis=1)
         scores = forest.scoring(joined(given.parts(domains, known))).of(pairs).reshape(positions.shape)
         order = np.argsort(-scores, axis=1, kind="stable")[:, :top_k]  # ties stay in the cosine's order
-        return [done.id for done in block], *(np.take_along_axis(array, order, axis=1) for array in (scores, positions))
+        scores, positions = (np.take_along_axis(array, order, axis=1) for array in (scores, positions))
+        return [done.id for done in block], scores, positions
 
     job.run(model.register(records), with_sequences, f"embed with sequences {model.settings}")
     return map(ranked, batching.chunks_by_size(job, lambda _: 1, QUERY_BLOCK))
