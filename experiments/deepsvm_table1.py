@@ -22,12 +22,14 @@ from fold_jax.workflows.dataset import open_store, stored_features
 CONFIGS = {"pssm": "deepsvm_pssm", "psfm": "deepsvm_psfm", "contacts": "deepsvm_contacts"}
 BEST = ["psfm", "contacts"]  # in the paper
 ROWS = [["pssm"], ["psfm"], ["contacts"], ["pssm", "contacts"], BEST, ["pssm", "psfm", "contacts"]]
+SHORT_LMCL = {"lmcl.epochs": 16, "lmcl.learning_rate": 5e-3, "lmcl.schedule": "cosine"}
 
 DATA = flags.DEFINE_string("data", "data", "a folder that `fold-jax data` wrote")
 HALVES = flags.DEFINE_list("halves", None, "LE_a and LE_b (default: half_a.txt and half_b.txt of --data)")
 WORKDIR = flags.DEFINE_string("workdir", None, "the folder for the runs and their embeddings", required=True)
 STORE = flags.DEFINE_string("store", None, "the feature store's folder")
 CPU = flags.DEFINE_bool("cpu", False, "the `_cpu` configs")
+LMCL = flags.DEFINE_bool("lmcl", False, "train with FoldHSphere's LMCL, where the paper has softmax")
 DEEPFR = flags.DEFINE_bool("deepfr", False, "also train DeepFR's network, as a further view")
 EXTRA = flags.DEFINE_list("extra", [], "further views, as HDF5 embeddings of LINDAHL")
 OVERRIDES = flags.DEFINE_multi_string("set", [], "a field of every config, as in --set features.source=files")
@@ -37,6 +39,8 @@ def trained_view(name: str, config: str, test: Path) -> Path:
     """Trains a network unless its run has finished, and gives the file of its embeddings of `test`."""
     config += "_cpu" * CPU.value
     overrides = dict(setting.split("=", 1) for setting in OVERRIDES.value) | {"data": DATA.value}
+    if LMCL.value:
+        overrides = {"loss": "lmcl", "lmcl.margin": 0.25} | (SHORT_LMCL if CPU.value else {}) | overrides
     model = fold_jax.Model(fold_jax.train(config, Path(WORKDIR.value, name), overrides=overrides, store=STORE.value))
     domains, path = read_domains(test), Path(WORKDIR.value, f"{name}.h5")
     vectors = model.embedder(stored_features(open_store(load_config(config, overrides), domains, STORE.value), domains))
@@ -63,7 +67,8 @@ def main(_: list[str]) -> None:
 
     further = [names for name in views if name not in CONFIGS for names in ([name], [*BEST, name])]
     for table, rows in ("table 1", ROWS), ("further views, not in the paper", further):
-        script.update_results("deepsvm_table1" + "_cpu" * CPU.value, {table: {"+".join(r): row(r) for r in rows}})
+        name = "deepsvm_table1" + "_cpu" * CPU.value + "_lmcl" * LMCL.value
+        script.update_results(name, {table: {"+".join(names): row(names) for names in rows}})
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ from fold_jax.training.config import Config, load_config
 from fold_jax.training.loop import unvalidated
 from fold_jax.training.stages import fit, softmax_config
 from fold_jax.workflows.dataset import examples, open_store, read_dataset, stored_features
-from fold_jax.workflows.train import _claim
+from fold_jax.workflows.train import claim_workdir
 
 ALL_NETWORKS = ["rescnn_bgru", "cnn_gru", "cnn_bgru", "rescnn_gru"]
 ALL_LOSSES = ["softmax", "lmcl", "thomson_lmcl"]
@@ -78,7 +78,7 @@ def train_row(network: str, loss: str, test: list[Domain]) -> None:
     config, folder, dataset = network_config(network), Path(WORKDIR.value, network), read_dataset(DATA.value)
     store = open_store(config, dataset.train + test, STORE.value)
     with locked(folder / "lock"):
-        _claim(folder, config, dataset, store.source.key)
+        claim_workdir(folder, config, dataset, store.source.key)
         if (folder / f"{loss}.h5").exists():
             return
         say(f"{network}, {loss}")

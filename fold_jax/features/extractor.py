@@ -72,7 +72,9 @@ class Extractor:
     def _replicas(self) -> hardware.Replicas:
         kinds, layers = set(self._config.tracks), self._config.layers
         depth = self.weights.depth if kinds - {"layers", "residues"} else max(layers) if "layers" in kinds else 0
-        weights = self.weights.load(depth, self._dtype) | ({"probe": self._probe} if self._probe else {})
+        weights = self.weights.load(depth, self._dtype)
+        if self._probe:
+            weights["probe"] = self._probe
         if kinds & {"pssm", "psfm"}:
             weights["language_head"] = EsmWeights(self._config.esm).language_head()
         if "contacts" in kinds:

@@ -30,7 +30,7 @@ from fold_jax.training.parallel import State
 from fold_jax.training.sampling import Examples
 from fold_jax.training.stages import class_weights, fit_classifier, needs_softmax, softmax_config
 from fold_jax.workflows.dataset import examples, open_store, read_dataset
-from fold_jax.workflows.train import _claim
+from fold_jax.workflows.train import claim_workdir
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,7 +130,7 @@ def sweep(
     protect_inputs([out], [config, settings.data, *Path(settings.data).glob("*.fa"), workdir / "run.json", journal])
     hardware.use_compilation_cache()
     features = open_store(settings, domains, store)
-    _claim(workdir, _with_lmcl(settings, LmclConfig.scale, LmclConfig.margin), dataset, features.source.key)
+    claim_workdir(workdir, _with_lmcl(settings, LmclConfig.scale, LmclConfig.margin), dataset, features.source.key)
     require_writable(out)
     everything = examples(features, domains)
     held_out = [part_of == part for part in range(parts)]

@@ -36,7 +36,7 @@ _FREE = (
 )
 
 
-def _claim(workdir: Path, config: Config, dataset: Dataset, source: str) -> None:
+def claim_workdir(workdir: Path, config: Config, dataset: Dataset, source: str) -> None:
     """Refuses a folder that another run has used, whose checkpoints would be taken for this run's."""
     path = workdir / "run.json"
     run = stamp("training run") | {
@@ -98,7 +98,7 @@ def train(
     hardware.use_compilation_cache()
     workdir, everything = Path(workdir), dataset.train + dataset.valid + dataset.reference
     features = open_store(settings, everything, store)
-    _claim(workdir, settings, dataset, features.source.key)
+    claim_workdir(workdir, settings, dataset, features.source.key)
     folder = workdir / "model"
     if not folder.exists():
         say(f"Training on {len(dataset.train):,} domains, with {jax.device_count()} {jax.default_backend()} device(s)")
