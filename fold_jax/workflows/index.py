@@ -22,7 +22,9 @@ def _templates(library: Library) -> list[Domain]:
     return list(map(Domain, *map(library.column, _COLUMNS)))
 
 
-def _vectors(job: Job, templates: list[Domain], digests: list[str], model: Model, known: list[Library]) -> np.ndarray:
+def template_vectors(
+    job: Job, templates: list[Domain], digests: list[str], model: Model, known: list[Library]
+) -> np.ndarray:
     """Takes what it can from the `known` libraries, and embeds the rest."""
     vectors, missing = np.empty((len(templates), model.embedder.dim), np.int8), np.ones(len(templates), bool)
     for library in known:
@@ -71,6 +73,6 @@ def index(
     with Job(out) as job, atomic(out) as partial:
         columns = {name: [getattr(template, name) for template in templates] for name in _COLUMNS}
         columns["digest"] = list(map(digest, columns["sequence"]))
-        points = Points(_vectors(job, templates, columns["digest"], model, known), sketch(columns["sequence"]))
+        points = Points(template_vectors(job, templates, columns["digest"], model, known), sketch(columns["sequence"]))
         write_library(partial, points, columns, model.name, model.card.fingerprint, fold_depth)
     return len(templates)

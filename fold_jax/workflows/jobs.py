@@ -35,6 +35,7 @@ class Done(NamedTuple):
     """A record's `result`, or else the `problem` that it was skipped for."""
 
     id: str
+    sequence: str  # empty if it was skipped
     length: int
     problem: str | None
     result: bytes
@@ -126,5 +127,5 @@ class Job:
 
     def __iter__(self) -> Iterator[Done]:
         """Every record of the shard, in the input's order."""
-        query = "SELECT id, length, problem, result FROM records LEFT JOIN results USING (key) ORDER BY offset"
+        query = f"SELECT {', '.join(Done._fields)} FROM records LEFT JOIN results USING (key) ORDER BY offset"
         return map(Done._make, self._database.execute(query))

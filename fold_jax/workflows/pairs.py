@@ -24,7 +24,7 @@ from fold_jax.io.files import PathLike, protect_inputs, require_writable
 from fold_jax.io.hdf5 import read_embeddings
 from fold_jax.io.labels import Domain
 from fold_jax.io.tables import positions_of, read_pairs, write_pairs
-from fold_jax.workflows.index import _vectors
+from fold_jax.workflows.index import template_vectors
 from fold_jax.workflows.jobs import Job
 from fold_jax.workflows.model import Model, as_model
 
@@ -66,7 +66,9 @@ class View(NamedTuple):
         if not isinstance(model := self.giver, Model):
             return read_embeddings(model, [domain.id for domain in domains])
         with Job() as job:
-            return _vectors(job, domains, [digest(domain.sequence) for domain in domains], model, [model.reference])
+            return template_vectors(
+                job, domains, [digest(domain.sequence) for domain in domains], model, [model.reference]
+            )
 
 
 def _fingerprint(path: PathLike) -> str:

@@ -1,7 +1,7 @@
 """`search`: each query's best templates in a library."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypedDict, Unpack, overload
 
 import numpy as np
@@ -10,7 +10,7 @@ from fold_jax import batching
 from fold_jax.errors import FoldJaxError
 from fold_jax.fusion.columns import joined
 from fold_jax.fusion.forest import Forest, read_forest
-from fold_jax.io.fasta import Record, Sequences, usable_records
+from fold_jax.io.fasta import Sequences, usable_records
 from fold_jax.io.files import PathLike, protect_inputs, require_writable
 from fold_jax.io.labels import Domain
 from fold_jax.io.names import Names
@@ -37,54 +37,29 @@ class Hit:
     name: str
 
 
-Found = tuple[list[str], np.ndarray, np.ndarray]  # some queries' ids, and their [query, rank] scores and positions
+Found = tuple[np.ndarray, np.ndarray]  # [query, rank] scores and positions
 
 
-def _by_cosine(job: Job, records: Iterable[Record], model: Model, templates: Library, top_k: int) -> Iterator[Found]:
-    vectors = embedded(job, records, model)
-    return (
-        ([done.id for done, _ in block], *nearest(Points(np.stack([v for _, v in block])), templates.points, top_k))
-        for block in batching.chunks_by_size(zip(job, vectors, strict=True), lambda _: 1, QUERY_BLOCK)
-    )
+def _reranked(
+    queries: list[Done], vectors: np.ndarray, templates: Library, top_k: int, forest: Forest, given: PairFeatures
+) -> Found:
+    _, positions = nearest(Points(vectors), templates.points, max(top_k, RERANKED))
+    used, places = np.unique(positions, return_inverse=True)
+    domains = [Domain(done.id, done.sequence, "") for done in queries]
+    domains += map(Domain, *(templates.column(column, used) for column in ("id", "sequence", "label")))
+    known = {next(iter(given.views)): np.concatenate([quantize(vectors), templates.points.rows(used)])}
+    pairs = np.stack([np.arange(len(queries)).repeat(positions.shape[1]), len(queries) + places.ravel()], axis=1)
+    scores = forest.scoring(joined(given.parts(domains, known))).of(pairs).reshape(positions.shape)
+    order = np.argsort(-scores, axis=1, kind="stable")[:, :top_k]  # ties stay in the cosine's order
+    return np.take_along_axis(scores, order, axis=1), np.take_along_axis(positions, order, axis=1)
 
 
-def _by_forest(
-    job: Job,
-    records: Iterable[Record],
-    model: Model,
-    templates: Library,
-    top_k: int,
-    forest: Forest,
-    given: PairFeatures,
-) -> Iterator[Found]:
-    def with_sequences(sequences: list[str]) -> Iterator[bytes]:  # a job gives back nothing else of its input
-        return (
-            vector.tobytes() + text.encode() for vector, text in zip(model.embed(sequences), sequences, strict=True)
-        )
-
-    def ranked(block: list[Done]) -> Found:
-        vectors = np.stack([np.frombuffer(done.result[: -done.length], np.float32) for done in block])
-        _, positions = nearest(Points(vectors), templates.points, max(top_k, RERANKED))
-        used, places = np.unique(positions, return_inverse=True)
-        domains = [Domain(done.id, done.result[-done.length :].decode(), "") for done in block]
-        domains += map(Domain, *(templates.column(column, used) for column in ("id", "sequence", "label")))
-        known = {next(iter(given.views)): np.concatenate([quantize(vectors), templates.points.rows(used)])}
-        pairs = np.stack([np.arange(len(block)).repeat(positions.shape[1]), len(block) + places.ravel()], axis=1)
-        scores = forest.scoring(joined(given.parts(domains, known))).of(pairs).reshape(positions.shape)
-        order = np.argsort(-scores, axis=1, kind="stable")[:, :top_k]  # ties stay in the cosine's order
-        scores, positions = (np.take_along_axis(array, order, axis=1) for array in (scores, positions))
-        return [done.id for done in block], scores, positions
-
-    job.run(model.register(records), with_sequences, f"embed with sequences {model.settings}")
-    return map(ranked, batching.chunks_by_size(job, lambda _: 1, QUERY_BLOCK))
-
-
-def _hits(found: Iterable[Found], templates: Library, named: Names) -> Iterator[Hit]:
-    for queries, scores, positions in found:
-        targets, labels = (templates.column(column, positions.ravel()) for column in ("id", "label"))
-        ranks = positions.shape[1]
-        for row, (target, score, label) in enumerate(zip(targets, scores.ravel().tolist(), labels, strict=True)):
-            yield Hit(queries[row // ranks], target, score, row % ranks + 1, label, named.closest(label))
+def _hits(queries: list[Done], found: Found, templates: Library, named: Names) -> Iterator[Hit]:
+    scores, positions = found
+    targets, labels = (templates.column(column, positions.ravel()) for column in ("id", "label"))
+    ranks = positions.shape[1]
+    for row, (target, score, label) in enumerate(zip(targets, scores.ravel().tolist(), labels, strict=True)):
+        yield Hit(queries[row // ranks].id, target, score, row % ranks + 1, label, named.closest(label))
 
 
 class _Options(TypedDict, total=False):
@@ -129,13 +104,17 @@ def search(
     model = as_model(model)
     templates, named = model.open_library(library), Names(names)
     templates.column("id", [])  # a model's own reference has none
+    if forest:
+        stored = read_forest(forest)
+        given = PairFeatures(PairOptions(model=model, models=models, profiles=profiles, store=store), stored)
     with Job(out, shard) as job:
-        if forest:
-            options = PairOptions(model=model, models=models, profiles=profiles, store=store)
-            given = PairFeatures(options, stored := read_forest(forest))
-            found = _by_forest(job, usable_records(sequences), model, templates, top_k, stored, given)
-        else:
-            found = _by_cosine(job, usable_records(sequences), model, templates, top_k)
+        results = zip(embedded(job, usable_records(sequences), model), job, strict=True)
         with rows_to(out, Hit) as (add, collected):
-            add(_hits(found, templates, named))
+            for block in batching.chunks_by_size(results, lambda _: 1, QUERY_BLOCK):
+                vectors, queries = np.stack([vector for vector, _ in block]), [done for _, done in block]
+                if forest:
+                    found = _reranked(queries, vectors, templates, top_k, stored, given)
+                else:
+                    found = nearest(Points(vectors), templates.points, top_k)
+                add(_hits(queries, found, templates, named))
     return collected
