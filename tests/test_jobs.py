@@ -147,14 +147,14 @@ def test_a_journal_cut_anywhere_gives_its_whole_lines_and_can_grow(tmp_path):
 
 @pytest.mark.parametrize("room", [200, 0])
 def test_running_out_of_device_memory_shrinks_the_batch(room, model, labelled, monkeypatch, capsys):
-    expected, residue_vectors = fold_jax.embed(labelled, model=model), esm.residue_vectors
+    expected, block_outputs = fold_jax.embed(labelled, model=model), esm.block_outputs
 
     def cramped(*arguments):
         if arguments[-2].size > room:
             jax.numpy.zeros(2**50, "int8").block_until_ready()  # the allocator's own error
-        return residue_vectors(*arguments)
+        return block_outputs(*arguments)
 
-    monkeypatch.setattr(esm, "residue_vectors", cramped)
+    monkeypatch.setattr(esm, "block_outputs", cramped)
     monkeypatch.setattr(hardware, "_halvings", 0)
     if room:
         np.testing.assert_allclose(fold_jax.embed(labelled, model=model), expected, atol=1e-3)
