@@ -18,7 +18,7 @@ from fold_jax.io.events import read_scalars
 from fold_jax.io.files import PathLike, atomic, protect_inputs, require_writable
 from fold_jax.io.hdf5 import read_embeddings
 from fold_jax.io.labels import fold_and_superfamily, guess_fold_depth, read_domains
-from fold_jax.io.tables import read_rows
+from fold_jax.io.tables import positions_of, read_rows
 
 Panel = tuple[str, Callable[[SubFigure], None]]  # a title, and what draws it
 _INCHES = {
@@ -120,8 +120,7 @@ def _embedding_panels(
     kind: str, sources: Sequence[PathLike], labels: PathLike, named: Sequence[str]
 ) -> Iterator[Panel]:
     ids, folds = _read_folds(labels)
-    if len(set(ids)) < len(ids):
-        raise FoldJaxError(f"{labels}: record {plots.largest_groups(np.array(ids), 1)[0]}: its id is not unique")
+    positions_of(ids, labels)  # refuses an id that repeats
     shown = {} if kind == "cosines" else {"shown": _shown_folds(kind, named, folds, labels)}
     drawn = np.isin(folds, shown["shown"]).sum() if kind in ("heatmap", "bicluster") else len(ids)
     _refuse_over(_MOST_DOMAINS[kind], drawn, "domains", labels)
