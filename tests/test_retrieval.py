@@ -19,7 +19,7 @@ def units(count, dim=8, seed=0):
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-@pytest.mark.parametrize(("queries", "templates", "top_k"), [(3, 2, 5), (1100, 9000, 7), (2, 9000, 5000), (0, 5, 1)])
+@pytest.mark.parametrize(("queries", "templates", "top_k"), [(3, 2, 5), (1100, 17000, 7), (2, 17000, 16500), (0, 5, 1)])
 def test_search_in_blocks_on_disk_is_exact(queries, templates, top_k, tmp_path):
     asked, stored = units(queries), quantize(units(templates, seed=1))
     write_library(tmp_path / "library", Points(stored), {}, "", "")
@@ -28,6 +28,13 @@ def test_search_in_blocks_on_disk_is_exact(queries, templates, top_k, tmp_path):
     np.testing.assert_allclose(scores, -np.sort(-everything)[:, :top_k], atol=1e-5)
     np.testing.assert_allclose(scores, np.take_along_axis(everything, positions, axis=1), atol=1e-5)
     assert all(len(set(row)) == len(row) for row in positions)
+
+
+def test_of_equal_templates_the_earlier_comes_first():
+    kinds = np.random.default_rng(0).integers(300, size=20_000)
+    queries = units(300)
+    _, positions = nearest(Points(queries), Points(queries[kinds]), 20)
+    np.testing.assert_array_equal(positions, [np.flatnonzero(kinds == kind)[:20] for kind in range(300)])
 
 
 def test_neither_a_call_nor_its_rival_in_another_fold_is_a_hidden_template():
