@@ -5,7 +5,7 @@ python experiments/choose_bonus.py --data data
 
 import numpy as np
 import script
-from absl import flags
+from inputs import DATA, STORE
 
 import fold_jax
 from fold_jax.evaluation.chains import OVERLAP, overlaps
@@ -15,9 +15,6 @@ from fold_jax.retrieval.splitter_fit import fit_splitter
 from fold_jax.training.config import load_config
 from fold_jax.workflows.dataset import read_dataset
 from fold_jax.workflows.export import known_chains, splitter_lessons
-
-DATA = flags.DEFINE_string("data", "data", "the folder that `base` was trained from")
-STORE = flags.DEFINE_string("store", None, "the feature store's folder")
 
 
 def main(_: list[str]) -> None:

@@ -5,7 +5,7 @@ python experiments/choose_layers.py --data data
 
 import numpy as np
 import script
-from absl import flags
+from inputs import DATA, STORE
 
 from fold_jax.evaluation.ranking import cosine_scores, three_levels
 from fold_jax.evaluation.splits import split_domains
@@ -15,8 +15,6 @@ from fold_jax.features.tracks import FeatureConfig
 from fold_jax.io.labels import group_numbers
 from fold_jax.workflows.dataset import read_dataset, stored_features
 
-DATA = flags.DEFINE_string("data", "data", "a folder that `fold-jax data` wrote")
-STORE = flags.DEFINE_string("store", None, "the feature store's folder")
 LAYERS = (10, 14, 17, 20, 22, 24, 26, 28)
 CHOICES = [
     *((layer,) for layer in LAYERS),

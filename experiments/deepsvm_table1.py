@@ -10,6 +10,7 @@ from pathlib import Path
 
 import script
 from absl import flags
+from inputs import DATA, STORE, define_overrides
 
 import fold_jax
 from fold_jax.cli.process import tune_process
@@ -24,21 +25,19 @@ BEST = ["psfm", "contacts"]  # in the paper
 ROWS = [["pssm"], ["psfm"], ["contacts"], ["pssm", "contacts"], BEST, ["pssm", "psfm", "contacts"]]
 SHORT_LMCL = {"lmcl.epochs": 16, "lmcl.learning_rate": 5e-3, "lmcl.schedule": "cosine"}
 
-DATA = flags.DEFINE_string("data", "data", "a folder that `fold-jax data` wrote")
 HALVES = flags.DEFINE_list("halves", None, "LE_a and LE_b (default: half_a.txt and half_b.txt of --data)")
 WORKDIR = flags.DEFINE_string("workdir", None, "the folder for the runs and their embeddings", required=True)
-STORE = flags.DEFINE_string("store", None, "the feature store's folder")
 CPU = flags.DEFINE_bool("cpu", False, "the `_cpu` configs")
 LMCL = flags.DEFINE_bool("lmcl", False, "train with FoldHSphere's LMCL, where the paper has softmax")
 DEEPFR = flags.DEFINE_bool("deepfr", False, "also train DeepFR's network, as a further view")
 EXTRA = flags.DEFINE_list("extra", [], "further views, as HDF5 embeddings of LINDAHL")
-OVERRIDES = flags.DEFINE_multi_string("set", [], "a field of every config, as in --set features.source=files")
+OVERRIDES = define_overrides()
 
 
 def trained_view(name: str, config: str, test: Path) -> Path:
     """Trains a network unless its run has finished, and gives the file of its embeddings of `test`."""
     config += "_cpu" * CPU.value
-    overrides = dict(setting.split("=", 1) for setting in OVERRIDES.value) | {"data": DATA.value}
+    overrides = OVERRIDES()
     if LMCL.value:
         overrides = {"loss": "lmcl", "lmcl.margin": 0.25} | (SHORT_LMCL if CPU.value else {}) | overrides
     model = fold_jax.Model(fold_jax.train(config, Path(WORKDIR.value, name), overrides=overrides, store=STORE.value))

@@ -9,13 +9,12 @@ from pathlib import Path
 
 import script
 from absl import app, flags
+from inputs import DATA, STORE
 
 import fold_jax
 
-DATA = flags.DEFINE_string("data", "data", "the folder that `fold-jax data` wrote")
 HALVES = flags.DEFINE_list("halves", "data/half_a.txt,data/half_b.txt", "LE_a and LE_b")
 WORKDIR = flags.DEFINE_string("workdir", "runs/foldhspherepro", "for the measures, the embeddings and the forest")
-STORE = flags.DEFINE_string("store", None, "the feature store's folder")
 MODELS = flags.DEFINE_list("models", "", "further models beside base, such as the contact network")
 BASE = flags.DEFINE_string(
     "base_embeddings", None, "base's embeddings of LINDAHL, if `fold-jax embed` made them before"

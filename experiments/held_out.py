@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import script
 from absl import flags
+from inputs import DATA, STORE
 
 import fold_jax
 from fold_jax.evaluation.chains import OVERLAP, Chain, overlaps, rebuild_chains, twins_of, with_flanks
@@ -25,8 +26,6 @@ from fold_jax.workflows.annotate import Annotation, Annotator
 from fold_jax.workflows.dataset import Dataset, read_dataset
 
 MODEL = flags.DEFINE_string("model", "base", "a shipped model or a folder")
-DATA = flags.DEFINE_string("data", "data", "the folder that the model was trained from")
-STORE = flags.DEFINE_string("store", None, "the feature store's folder")
 PARTS = flags.DEFINE_list("parts", "validation,chains,singles,flanks,new_folds,decoys", "what to measure")
 fold = functools.partial(ancestor, level="fold")
 

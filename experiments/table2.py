@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import script
 from absl import flags
+from inputs import DATA, STORE, define_overrides
 
 from fold_jax import hardware
 from fold_jax.batching import Features
@@ -40,13 +41,11 @@ LEVELS = ["family", "superfamily", "fold"]
 # The first gives four times the epochs in the same time, and the second leaves five shapes to compile.
 POOL, LONGEST = 4, 96
 
-DATA = flags.DEFINE_string("data", "data", "a folder that `fold-jax data` wrote")
 WORKDIR = flags.DEFINE_string("workdir", None, "the folder for checkpoints, metrics and embeddings", required=True)
-STORE = flags.DEFINE_string("store", None, "the feature store's folder")
 CPU = flags.DEFINE_bool("cpu", False, "the `_cpu` configs on pooled residues: about an hour of one core")
 NETWORKS = flags.DEFINE_list("networks", ALL_NETWORKS, "which to train")
 LOSSES = flags.DEFINE_list("losses", ALL_LOSSES, "which to train with")
-OVERRIDES = flags.DEFINE_multi_string("set", [], "a config's field for every row, as in --set features.source=files")
+OVERRIDES = define_overrides()
 flags.register_validator(NETWORKS, lambda names: set(names) <= set(ALL_NETWORKS), f"must be among {ALL_NETWORKS}")
 flags.register_validator(LOSSES, lambda names: set(names) <= set(ALL_LOSSES), f"must be among {ALL_LOSSES}")
 
@@ -69,8 +68,7 @@ def pooled(features: Features, longest: int | None = None) -> Features:
 
 def network_config(network: str) -> Config:
     """The Thomson row's, from which the other two follow."""
-    overrides = dict(setting.split("=", 1) for setting in OVERRIDES.value)
-    return load_config(network + "_cpu" * CPU.value, overrides | {"data": DATA.value})
+    return load_config(network + "_cpu" * CPU.value, OVERRIDES())
 
 
 def train_row(network: str, loss: str, test: list[Domain]) -> None:

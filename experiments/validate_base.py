@@ -8,6 +8,7 @@ from pathlib import Path
 
 import script
 from absl import flags
+from inputs import DATA, STORE
 
 from fold_jax import hardware
 from fold_jax.evaluation.ranking import cosine_scores, three_levels
@@ -25,8 +26,6 @@ VARIANTS = {
     "float32": {"precision": "float32"},
 }
 CHOSEN = flags.DEFINE_list("variants", list(VARIANTS), "which to train")
-DATA = flags.DEFINE_string("data", "data", "a folder that `fold-jax data` wrote")
-STORE = flags.DEFINE_string("store", None, "the feature store's folder")
 
 
 def main(_: list[str]) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from fold_jax import FoldJaxError
-from fold_jax.io.labels import fold_and_superfamily, guess_fold_depth, read_domains, read_with_table
+from fold_jax.io.labels import fold_and_superfamily, fold_depth_of, read_domains, read_labelled
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def from_table(tmp_path):
 
     def read(text):
         (tmp_path / "table").write_bytes(text.encode())
-        return [domain.label for domain in read_with_table(tmp_path / "x.fa", tmp_path / "table")]
+        return [domain.label for domain in read_labelled(tmp_path / "x.fa", tmp_path / "table")]
 
     return read
 
@@ -67,4 +67,4 @@ def test_an_unclear_table_is_named(from_table, text, cause):
     ],
 )
 def test_each_hierarchy_has_its_own_fold_level(labels, expected):
-    assert fold_and_superfamily(labels[0], guess_fold_depth(labels)) == expected
+    assert fold_and_superfamily(labels[0], fold_depth_of(labels)) == expected

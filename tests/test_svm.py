@@ -1,6 +1,7 @@
 """DeepSVM-fold's SVM, against scikit-learn's on pair-score vectors that are written out."""
 
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,8 +11,12 @@ from sklearn.svm import SVC
 from support import ROOT, random_sequence, table_rows
 
 import fold_jax
+from fold_jax.features.extractor import Extractor
+from fold_jax.features.tracks import FeatureConfig
 from fold_jax.fusion.svm import MAX_FOLDS, fit_svm, svm_scores
-from fold_jax.io.fasta import read_fasta
+from fold_jax.io.fasta import read_fasta, records_of
+from fold_jax.workflows.jobs import Job
+from fold_jax.workflows.views import run_views
 
 OTHER = ROOT / "tests/fixtures/0.1.0"  # a second model, with another ESM-2 and another size of embedding
 
@@ -114,6 +119,30 @@ def test_an_svm_that_misses_its_own_sequences_says_so(labelled, model, tmp_path,
     (tmp_path / "two.fa").write_text(f">a one\n{first.sequence}\n>b other\n{first.sequence}{last.sequence}\n")
     fold_jax.svm(tmp_path / "two.fa", tmp_path / "svm", models=model)
     assert "gives only 0% of its own sequences" in capsys.readouterr().err
+
+
+def test_views_of_one_esm_share_its_pass_and_get_their_own_features(esm_folder, monkeypatch):
+    def view(**fields):
+        features = FeatureConfig(str(esm_folder), **fields)
+        source = Extractor(features, "float32")
+        return SimpleNamespace(
+            features=features, source=source, precision="float32", settings="", register=iter, embedder=list
+        )
+
+    models = [
+        view(tracks=("psfm", "residues")),
+        view(layers=(3, 1)),
+        view(layers=(2,), stride=4),
+        view(tracks=("contacts",), image=16),
+    ]
+    sequences = ["MKVLAAGIVGLLLAQPSMAHE"]
+    expected, passes, found, extract = [model.source(sequences) for model in models], [], [], Extractor.__call__
+    monkeypatch.setattr(Extractor, "__call__", lambda *arguments: passes.append(1) or extract(*arguments))
+    with Job() as job:
+        run_views(job, records_of(sequences), models, lambda views: found.extend(views) or [b""], "")
+    assert len(passes) == 2  # the other stride needs its own
+    for (ours,), (alone,) in zip(found, expected, strict=True):
+        np.testing.assert_allclose(np.hstack(ours), np.hstack(alone), atol=2e-3)
 
 
 def test_other_views_are_refused(fitted, views):

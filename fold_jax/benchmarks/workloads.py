@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from fold_jax.features import esm
+from fold_jax.features.esm_weights import EsmWeights
 from fold_jax.features.tracks import AMINO_ACIDS
 from fold_jax.training.config import Config, SamplingConfig
 from fold_jax.training.sampling import Examples, Sampler
@@ -69,10 +70,13 @@ def random_library(count: int) -> np.ndarray:
     return np.random.default_rng(0).integers(-127, 128, (count, DIM), np.int8)
 
 
-class RandomEsm:
+class RandomEsm(EsmWeights):
     """Random weights of the shape of ESM-2 150M, which take as long as its own."""
 
     depth, heads, width, fingerprint = 30, 20, 640, "random"
+
+    def __init__(self) -> None:
+        """It opens no file, and so has no heads."""
 
     def load(self, depth: int, dtype: str) -> dict[str, Any]:
         """As `EsmWeights.load`. Each block has its own copy, as real weights do not stay in the cache either."""

@@ -25,5 +25,6 @@ def run(call: options.Call) -> None:
     from fold_jax.workflows.svm import read_svm
 
     given = call.flags
-    models = open_views(given, given.models or read_svm(given.svm)[1].models)
+    changed = given.models or given.esm or given.inputs or given.precision != "auto"
+    models = open_views(given, given.models or read_svm(given.svm)[1].models) if changed else None
     fold_jax.classify(call.operands[0], given.svm, given.out, models=models, names=given.names, shard=given.shard)

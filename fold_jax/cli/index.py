@@ -14,10 +14,8 @@ OPERANDS = 1
 
 def define(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "the library file to write", values, required=True)
-    flags.DEFINE_string("labels", None, "a TSV or CSV table of id and label, instead of the headers' labels", values)
+    options.define_labels(values)
     flags.DEFINE_bool("add", False, "keep the library at --out, and add to it", values)
-    text = "how many dotted levels of a label name its fold; 0 is all (default: 2 for SCOP, 3 for CATH, else 0)"
-    flags.DEFINE_integer("fold_depth", None, text, 0, flag_values=values)
     options.define_model(values)
 
 

@@ -61,7 +61,19 @@ def define_config(values: flags.FlagValues, default: str | None) -> None:
     text = "a shipped config's name, or a Python file with get_config(); --config.x=y overrides its field x"
     flags.DEFINE_string("config", default, text, values, required=default is None)
     _define_esm(values)
+    define_store(values)
+
+
+def define_store(values: flags.FlagValues) -> None:
+    """`--store`."""
     flags.DEFINE_string("store", None, "the feature store's folder (default: in the user's cache)", values)
+
+
+def define_labels(values: flags.FlagValues) -> None:
+    """`--labels` and `--fold_depth`, for a set with labels of any kind."""
+    flags.DEFINE_string("labels", None, "a TSV or CSV table of id and label, instead of the headers' labels", values)
+    text = "how many dotted levels of a label name its fold; 0 is all (default: 2 for SCOP, 3 for CATH, else 0)"
+    flags.DEFINE_integer("fold_depth", None, text, 0, flag_values=values)
 
 
 def define_out(values: flags.FlagValues) -> None:

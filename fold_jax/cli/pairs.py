@@ -19,7 +19,7 @@ def define_places(values: flags.FlagValues) -> None:
     flags.DEFINE_list("models", None, "further models, with commas between, whose cosines are features too", values)
     text = "the place of the pair features' tracks: an ESM-2 (default: 35M), a folder of files, or a BLAST database"
     flags.DEFINE_string("profiles", None, text, values)
-    flags.DEFINE_string("store", None, "the feature store's folder (default: in the user's cache)", values)
+    options.define_store(values)
 
 
 def define_features(values: flags.FlagValues, embeddings: str = "each gives a cosine") -> None:

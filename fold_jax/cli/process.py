@@ -1,5 +1,6 @@
 """Settings of the whole process, which the program may make and a library may not."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -8,11 +9,12 @@ _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # glibc's malloc.h
 
 
 def tune_process() -> None:
-    """Spares the collector's passes over freshly imported modules, and page faults on XLA's large buffers.
+    """Spares the collector's passes over modules at the start and the end, and page faults on XLA's large buffers.
 
     glibc hands each buffer of over 32 MB back to the kernel, which then has to zero it again for the next step.
     """
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if platform.libc_ver()[0] == "glibc":
         for setting, value in (_TRIM_THRESHOLD, -1), (_MMAP_MAX, 0), (_ARENA_MAX, 1):
             ctypes.CDLL(None).mallopt(setting, value)

@@ -37,10 +37,7 @@ def open_views(values: flags.FlagValues, names: list[str]) -> list["fold_jax.Mod
 def define(values: flags.FlagValues) -> None:
     flags.DEFINE_string("out", None, "the file to write", values, required=True)
     define_views(values, "base", "shipped models' names, or folders that `train` left, with commas between")
-    flags.DEFINE_string("labels", None, "a TSV or CSV table of id and label, instead of the headers' labels", values)
-    flags.DEFINE_integer(
-        "fold_depth", None, "as for `index`: the dotted levels that name a fold", 0, flag_values=values
-    )
+    options.define_labels(values)
 
 
 def run(call: options.Call) -> None:

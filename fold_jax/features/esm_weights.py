@@ -4,7 +4,7 @@ import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -46,17 +46,6 @@ def _locate(source: str, filename: str) -> Path:
             f"{source}: cannot download {filename} from Hugging Face ({type(error).__name__}); "
             "check the connection, or name a folder that holds the model with --esm"
         ) from error
-
-
-class Weights(Protocol):
-    """What the extractor needs of a checkpoint."""
-
-    depth: int
-    heads: int
-    width: int
-    fingerprint: str
-
-    def load(self, depth: int, dtype: str) -> dict[str, Any]: ...
 
 
 class EsmWeights:

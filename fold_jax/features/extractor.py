@@ -12,7 +12,7 @@ import numpy as np
 from fold_jax import batching, hardware
 from fold_jax.errors import FoldJaxError
 from fold_jax.features import esm, esm_heads
-from fold_jax.features.esm_weights import EsmWeights, Weights
+from fold_jax.features.esm_weights import EsmWeights
 from fold_jax.features.tracks import FeatureConfig, contact_image, one_hot
 
 VERSION = 1  # goes up when the features of a sequence change, which retires the stores that hold them
@@ -57,7 +57,7 @@ def _outputs(config: FeatureConfig, block: esm.Block, weights: Any, tokens: jax.
 class Extractor:
     """The source of every track from one pass of ESM-2. The blocks are read when the first sequence needs them."""
 
-    def __init__(self, config: FeatureConfig, precision: str = "auto", weights: Weights | None = None) -> None:
+    def __init__(self, config: FeatureConfig, precision: str = "auto", weights: EsmWeights | None = None) -> None:
         self.weights, self._config = weights or EsmWeights(config.esm), config
         depth, kinds = self.weights.depth, set(config.tracks)
         if "layers" in kinds and not (config.layers and all(1 <= layer <= depth for layer in config.layers)):
@@ -76,9 +76,9 @@ class Extractor:
         if self._probe:
             weights["probe"] = self._probe
         if kinds & {"pssm", "psfm"}:
-            weights["language_head"] = EsmWeights(self._config.esm).language_head()
+            weights["language_head"] = self.weights.language_head()
         if "contacts" in kinds:
-            regressions, weights["contact_bias"] = EsmWeights(self._config.esm).contact_head()
+            regressions, weights["contact_bias"] = self.weights.contact_head()
             for block, regression in zip(weights["blocks"], regressions, strict=True):
                 block["contact_regression"] = regression
         return hardware.Replicas(weights)

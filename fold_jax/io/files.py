@@ -17,6 +17,11 @@ from fold_jax.errors import FoldJaxError
 PathLike = str | os.PathLike[str]
 
 
+def several(paths: PathLike | Iterable[PathLike] | None) -> list[PathLike]:
+    """Lets a verb take one path or many."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths or [])
+
+
 def read_lines(path: PathLike, strip: str | None = None) -> Iterator[tuple[int, str]]:
     """The numbered lines of a UTF-8 file, a `.gz` file or `-` (standard input), but for those that `strip` empties."""
     opener: Any = gzip.open if str(path).lower().endswith(".gz") else open

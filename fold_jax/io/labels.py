@@ -41,8 +41,12 @@ def group_numbers(labels: Sequence[str], level: str) -> np.ndarray:
     return np.unique([ancestor(label, level) for label in labels], return_inverse=True)[1]
 
 
-def guess_fold_depth(labels: Sequence[str]) -> int:
-    """How many levels of a label name its fold: 3 in CATH, 2 in SCOP, and otherwise 0 for the whole label."""
+def fold_depth_of(labels: Sequence[str], given: int | None = None) -> int:
+    """How many levels of a label name its fold: as `given`, else 3 in CATH, 2 in SCOP, or 0 for the whole label."""
+    if given is not None:
+        if given < 0:
+            raise FoldJaxError(f"fold_depth must be at least 0, not {given}")
+        return given
     return 3 if all(map(_CATH.fullmatch, labels)) else DEPTH["fold"] if all(map(_CODE.fullmatch, labels)) else 0
 
 
@@ -54,7 +58,14 @@ def fold_and_superfamily(label: str, fold_depth: int) -> tuple[str, str]:
     return ".".join(levels[:fold_depth]), ".".join(levels[: fold_depth + 1])
 
 
-def _as_code(word: str) -> str:
+def folds_of(labels: Sequence[str], fold_depth: int | None = None) -> list[str]:
+    """Each label's fold."""
+    depth = fold_depth_of(labels, fold_depth)
+    return [fold_and_superfamily(label, depth)[0] for label in labels]
+
+
+def as_code(word: str) -> str:
+    """A code as SCOPe writes it, or any other word as it is."""
     return word.lower().replace("_", ".") if _CODE.fullmatch(word) else word
 
 
@@ -63,7 +74,7 @@ def read_domains(path: PathLike, hierarchy: bool = True) -> list[Domain]:
     domains = []
     for record in usable_records(path):
         word = next(iter(record.description.split()), "")
-        label = _as_code(word)
+        label = as_code(word)
         if not label or (hierarchy and not (_CODE.fullmatch(label) and label.count(".") == 3)):
             found = repr(word) if word else "nothing"
             raise FoldJaxError(f"{path}: record {record.id}: needs a label like a.1.1.2 after its id, but has {found}")
@@ -85,8 +96,10 @@ def _label_rows(table: PathLike, ids: set[str]) -> list[tuple[int, list[str]]]:
         raise FoldJaxError(f"{table}: not a TSV or CSV table: {error}") from error
 
 
-def read_with_table(path: PathLike, table: PathLike) -> list[Domain]:
-    """Labels a FASTA file from a table of id and label. In a wider table, a header names the `label` column."""
+def read_labelled(path: PathLike, table: PathLike | None = None) -> list[Domain]:
+    """Labels of any kind, from the headers or a table of id and label. A wider table heads one column `label`."""
+    if not table:
+        return read_domains(path, hierarchy=False)
     records = list(usable_records(path))
     ids, column = {record.id for record in records}, None
     labels: dict[str, str] = {}
@@ -100,7 +113,7 @@ def read_with_table(path: PathLike, table: PathLike) -> list[Domain]:
         cells.remove(name)
         if len(cells) > 1:
             raise FoldJaxError(f"{table}: line {number}: more cells than id and label, and no column is headed `label`")
-        if cells and labels.setdefault(name, _as_code(cells[0])) != _as_code(cells[0]):
+        if cells and labels.setdefault(name, as_code(cells[0])) != as_code(cells[0]):
             raise FoldJaxError(f"{table}: line {number}: a second label for {name}")
     for record in records:
         if record.id not in labels:

@@ -84,7 +84,6 @@ def fit_calibration(evidence: np.ndarray, right: np.ndarray, weights: np.ndarray
 
     if min(right.sum(), (~right).sum()) < _FEWEST:
         return None
-    fitted = LogisticRegression(C=100, max_iter=1000, fit_intercept=False).fit(
-        evidence, right, weights / weights.mean()
-    )
+    # Heavy weights make the penalty light; scikit-learn's releases have no name in common for its strength.
+    fitted = LogisticRegression(max_iter=1000, fit_intercept=False).fit(evidence, right, 100 * weights / weights.mean())
     return Calibration(*fitted.coef_[0].tolist())

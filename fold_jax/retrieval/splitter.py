@@ -55,17 +55,18 @@ def _project(features: jax.Array, center: jax.Array, kernel: jax.Array) -> jax.A
     return product("pc,cd->pd", features - center, kernel, "float32")
 
 
-class Projector:
-    """A linear map of each position's features."""
+class Describer:
+    """Gives `describe`'s result for a chain, from its features, the model's shortcut and a probe."""
 
-    def __init__(self, center: np.ndarray, kernel: np.ndarray) -> None:
-        self._weights = jax.device_put((center, kernel))
+    def __init__(self, shortcut: Mapping[str, np.ndarray], probe: np.ndarray, templates: Templates) -> None:
+        self._weights = jax.device_put((shortcut["center"], np.hstack([shortcut["kernel"], probe])))
+        self._templates, self._dim = templates, shortcut["kernel"].shape[1]
 
-    def __call__(self, features: batching.Features) -> np.ndarray:
-        """[position, dim], in tiles of one shape."""
+    def __call__(self, features: batching.Features, hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         tiles = ([tuple(part[first:][:32] for part in features)] for first in range(0, len(features[0]), 32))
-        outputs = [_project(batching.pad(tile, 1, 32)[0][0], *self._weights) for tile in tiles]
-        return np.concatenate(jax.device_get(outputs))[: len(features[0])]
+        outputs = [_project(batching.pad(tile, 1, 32)[0][0], *self._weights) for tile in tiles]  # all of one shape
+        projected, probed = np.hsplit(np.concatenate(jax.device_get(outputs))[: len(features[0])], [self._dim])
+        return describe(projected, probed, self._templates, hidden)
 
 
 class Splitter:
@@ -74,13 +75,11 @@ class Splitter:
     def __init__(
         self, weights: Mapping[str, np.ndarray], shortcut: Mapping[str, np.ndarray], templates: Templates
     ) -> None:
-        self._weights, self._templates = weights, templates
-        self._project = Projector(shortcut["center"], np.hstack([shortcut["kernel"], weights["probe"]]))
+        self._weights, self._describe = weights, Describer(shortcut, weights["probe"], templates)
 
     def __call__(self, features: batching.Features, length: int, hidden: np.ndarray = _NOBODY) -> list[tuple[int, int]]:
         """The (start, stop) of each domain in residues from 0, in order. `hidden` reference domains are not used."""
-        projected, probed = np.split(self._project(features), [-3], axis=1)
-        descriptors, possible = describe(projected, probed, self._templates, hidden)
+        descriptors, possible = self._describe(features, hidden)
         scores = np.where(possible, segment_scores(self._weights, descriptors) + self._weights["bonus"], -np.inf)
-        segments = cover(best_segments(scores), len(projected))
+        segments = cover(best_segments(scores), len(descriptors))
         return [(start * STRIDE, min(stop * STRIDE, length)) for start, stop in segments]

@@ -10,8 +10,8 @@ import numpy as np
 import optax
 
 from fold_jax import batching
-from fold_jax.retrieval.segments import DESCRIPTORS, STRIDE, Templates, describe
-from fold_jax.retrieval.splitter import Projector, segment_scores
+from fold_jax.retrieval.segments import DESCRIPTORS, STRIDE, Templates
+from fold_jax.retrieval.splitter import Describer, segment_scores
 from fold_jax.training.config import SplitterConfig
 
 _PARTS = 4  # the scores are fitted on probes that have not seen the chain
@@ -113,14 +113,13 @@ def fit_splitter(
 ) -> dict[str, np.ndarray] | None:
     """The weights of a `Splitter`, or None if no chain is of a size to learn from."""
     *partial, probe = fit_probes(chains, shortcut["center"])
-    projectors = [Projector(shortcut["center"], np.hstack([shortcut["kernel"], kernel])) for kernel in partial]
+    describers = [Describer(shortcut, kernel, templates) for kernel in partial]
     by_size = collections.defaultdict(list)
     for number, chain in enumerate(chains):
         count, (starts, stops) = len(chain.features[0]), chain.segments.T
         if count > _SIZES[-1] or (starts == stops).any():
             continue
-        projected, probed = np.split(projectors[number % _PARTS](chain.features), [-3], axis=1)
-        descriptors, possible = describe(projected, probed, templates, chain.hidden)
+        descriptors, possible = describers[number % _PARTS](chain.features, chain.hidden)
         true = np.zeros_like(possible)
         true[starts, stops - starts - 1] = True
         if possible[true].all():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fold_jax import batching
-from fold_jax.io.labels import fold_and_superfamily
+from fold_jax.io.labels import folds_of
 from fold_jax.retrieval.calibration import best_outside, best_template, call_folds, evidence
 from fold_jax.retrieval.library import Library
 from fold_jax.retrieval.search import Points
@@ -26,8 +26,7 @@ class Annotation(NamedTuple):
 
 def fold_numbers(labels: Sequence[str], fold_depth: int) -> np.ndarray:
     """Numbers that are equal for the templates of one fold."""
-    folds = [fold_and_superfamily(label, fold_depth)[0] for label in labels]
-    return np.unique(folds, return_inverse=True)[1]
+    return np.unique(folds_of(labels, fold_depth), return_inverse=True)[1]
 
 
 class Annotator:

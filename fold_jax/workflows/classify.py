@@ -13,7 +13,8 @@ from fold_jax.io.files import PathLike, protect_inputs, require_writable
 from fold_jax.io.names import Names
 from fold_jax.io.tables import rows_to
 from fold_jax.workflows.jobs import Done, Job
-from fold_jax.workflows.svm import Models, as_models, read_svm, run_views
+from fold_jax.workflows.svm import read_svm
+from fold_jax.workflows.views import Models, as_models, run_views
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

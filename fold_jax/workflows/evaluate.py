@@ -1,7 +1,6 @@
 """`evaluate`: LINDAHL's protocols on any labelled set, for a model, for embeddings or for pair scores."""
 
 import functools
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from fold_jax.errors import FoldJaxError
 from fold_jax.evaluation.ranking import Scores, cosine_scores, fitted_halves, three_levels, two_halves
-from fold_jax.io.files import PathLike
+from fold_jax.io.files import PathLike, several
 from fold_jax.io.hdf5 import read_embeddings
 from fold_jax.io.labels import Domain, group_numbers, read_domains
 from fold_jax.io.tables import positions_of, read_ids, read_scores
@@ -34,8 +33,7 @@ def _plain(domains: list[Domain], positions: dict[str, int], options: "PairOptio
         return score, f"model {model.name} on {model.card.features.origin}"
     if scores := options.get("scores"):
         return read_scores(scores, positions).__getitem__, f"scores {scores}"
-    embeddings = options.get("embeddings") or []
-    files = [embeddings] if isinstance(embeddings, str | os.PathLike) else embeddings
+    files = several(options.get("embeddings"))
     score = cosine_scores(*(read_embeddings(file, list(positions)) for file in files))
     return score, f"embeddings {','.join(map(str, files))}"
 

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fold_jax.errors import FoldJaxError
 from fold_jax.io.fasta import digest
 from fold_jax.io.files import PathLike, atomic, protect_inputs
-from fold_jax.io.labels import Domain, guess_fold_depth, read_domains, read_with_table
+from fold_jax.io.labels import Domain, fold_depth_of, read_labelled
 from fold_jax.retrieval.library import Library, is_library, quantize, write_library
 from fold_jax.retrieval.search import Points
 from fold_jax.retrieval.sketch import sketch
@@ -52,8 +51,6 @@ def index(
     name its fold: 2 for SCOP's codes and 3 for CATH's unless given, and 0, the whole label, for any others.
     With `add`, the library at `out` is kept and grows; a template that it holds already is not held twice.
     """
-    if (fold_depth or 0) < 0:
-        raise FoldJaxError(f"fold_depth must be at least 0, not {fold_depth}")
     model, before = as_model(model), None
     known = [model.reference]
     if Path(domains).is_file() and is_library(domains):
@@ -61,14 +58,15 @@ def index(
         known += [before] if before.fingerprint == model.card.fingerprint else []
     else:
         protect_inputs([out], [domains, labels])
-        templates = read_with_table(domains, labels) if labels else read_domains(domains, hierarchy=False)
+        templates = read_labelled(domains, labels)
     if add:
         known.append(before := model.open_library(out))
         held = _templates(before)
         unique = set(held)
         templates = held + [template for template in templates if template not in unique]
-    if fold_depth is None:
-        fold_depth = before.fold_depth if before else guess_fold_depth([template.label for template in templates])
+    if before and fold_depth is None:
+        fold_depth = before.fold_depth
+    fold_depth = fold_depth_of([template.label for template in templates], fold_depth)
 
     with Job(out) as job, atomic(out) as partial:
         columns = {name: [getattr(template, name) for template in templates] for name in _COLUMNS}

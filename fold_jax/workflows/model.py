@@ -100,7 +100,7 @@ class Model:
     ) -> None:
         hardware.use_compilation_cache()
         self.name, self.folder = str(name), _find(name)
-        self._precision = hardware.choose_precision(precision)
+        self.precision = hardware.choose_precision(precision)
         try:
             fields = json.loads((self.folder / CARD).read_bytes())
             check_stamp(self.folder, "model", fields)
@@ -108,18 +108,16 @@ class Model:
         except (OSError, ValueError, msgspec.ValidationError) as error:
             raise FoldJaxError(f"{self.folder}: the model is damaged: {error}") from error
         self.variables = self._read(WEIGHTS, self.card.fingerprint)
-        self.embedder = Embedder(self.card.encoder, self.variables, self._precision)
+        self.embedder = Embedder(self.card.encoder, self.variables, self.precision)
         trained = self.card.features
         if inputs and trained.source == "esm":
             raise FoldJaxError(f"{inputs}: model {self.name} was trained on ESM-2 alone, and takes no other inputs")
-        self._features = dataclasses.replace(trained, esm=str(esm or trained.esm), path=str(inputs or trained.path))
+        self.features = dataclasses.replace(trained, esm=str(esm or trained.esm), path=str(inputs or trained.path))
 
     @property
     def settings(self) -> str:
         """Names all that decides its results."""
-        return fingerprint(
-            f"{self.card} {self._precision} {self._features.path} {last_change(self._features)}".encode()
-        )
+        return fingerprint(f"{self.card} {self.precision} {self.features.path} {last_change(self.features)}".encode())
 
     def _read(self, name: str, expected: str) -> dict[str, Any]:
         path = self.folder / name
@@ -130,16 +128,16 @@ class Model:
     @functools.cached_property
     def source(self) -> Source:
         """What fed the model in training. ESM-2 is downloaded when it is first needed."""
-        source = open_source(self._features, self._precision)
+        source = open_source(self.features, self.precision)
         if source.key != self.card.extractor:
             raise FoldJaxError(
-                f"{self._features.origin}: not what model {self.name} was trained on, {self.card.features.origin}"
+                f"{self.features.origin}: not what model {self.name} was trained on, {self.card.features.origin}"
             )
         return source
 
     def register(self, records: Iterable[Record]) -> Iterable[Record]:
         """The records, which a model that is fed from files has to see before it embeds their sequences."""
-        return records if self._features.source == "esm" else registered(self.source, records)
+        return records if self.features.source == "esm" else registered(self.source, records)
 
     @functools.cached_property
     def reference(self) -> Library:

@@ -20,7 +20,7 @@ from fold_jax.fusion.columns import Columns, cosines, from_table, joined
 from fold_jax.fusion.forest import Forest
 from fold_jax.fusion.measures import TRACKS, measures
 from fold_jax.io.fasta import Sequences, digest, usable_records
-from fold_jax.io.files import PathLike, protect_inputs, require_writable
+from fold_jax.io.files import PathLike, protect_inputs, require_writable, several
 from fold_jax.io.hdf5 import read_embeddings
 from fold_jax.io.labels import Domain
 from fold_jax.io.tables import positions_of, read_pairs, write_pairs
@@ -45,14 +45,9 @@ class PairOptions(TypedDict, total=False):
     store: PathLike | None
 
 
-def _files(options: PairOptions) -> list[PathLike]:
-    given = options.get("embeddings") or []
-    return [given] if isinstance(given, str | os.PathLike) else list(given)
-
-
 def input_files(options: PairOptions) -> list[PathLike | None]:
     """Those that an output must not replace."""
-    return [options.get("scores"), *_files(options)]
+    return [options.get("scores"), *several(options.get("embeddings"))]
 
 
 class View(NamedTuple):
@@ -84,7 +79,7 @@ def open_views(options: PairOptions) -> dict[str, View]:
     named, numbers = [], itertools.count(1)
     for model in map(as_model, filter(None, [options.get("model"), *(options.get("models") or [])])):
         named.append((model.card.fingerprint, View(f"model {model.name}", model)))
-    for path in _files(options):
+    for path in several(options.get("embeddings")):
         named.append((_fingerprint(path) or str(next(numbers)), View(f"embeddings {path}", path)))
     views: dict[str, View] = {}
     for key, view in named:

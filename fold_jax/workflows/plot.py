@@ -15,9 +15,9 @@ from fold_jax.errors import FoldJaxError
 from fold_jax.evaluation import plots
 from fold_jax.evaluation.separation import structural_classes
 from fold_jax.io.events import read_scalars
-from fold_jax.io.files import PathLike, atomic, protect_inputs, require_writable
+from fold_jax.io.files import PathLike, atomic, protect_inputs, require_writable, several
 from fold_jax.io.hdf5 import read_embeddings
-from fold_jax.io.labels import fold_and_superfamily, guess_fold_depth, read_domains
+from fold_jax.io.labels import as_code, folds_of, read_labelled
 from fold_jax.io.tables import positions_of, read_rows
 
 Panel = tuple[str, Callable[[SubFigure], None]]  # a title, and what draws it
@@ -88,9 +88,8 @@ def _sweep_rows(table: PathLike) -> list[tuple[str, float | None, float, float]]
 
 def _read_folds(labels: PathLike) -> tuple[list[str], np.ndarray]:
     """Ids and folds."""
-    domains = read_domains(labels, hierarchy=False)
-    depth = guess_fold_depth([domain.label for domain in domains])
-    return [domain.id for domain in domains], np.array([fold_and_superfamily(d.label, depth)[0] for d in domains])
+    domains = read_labelled(labels)
+    return [domain.id for domain in domains], np.array(folds_of([domain.label for domain in domains]))
 
 
 def _prototype_panels(sources: Sequence[PathLike], labels: PathLike) -> Iterator[Panel]:
@@ -108,9 +107,8 @@ def _prototype_panels(sources: Sequence[PathLike], labels: PathLike) -> Iterator
 
 
 def _shown_folds(kind: str, named: Sequence[str], folds: np.ndarray, labels: PathLike) -> list[str]:
-    known = set(folds.tolist())
-    shown = list(dict.fromkeys(name if name in known else name.lower().replace("_", ".") for name in named))
-    if unknown := [name for name in shown if name not in known]:
+    shown = list(dict.fromkeys(as_code(name) for name in named))
+    if unknown := [name for name in shown if name not in folds]:
         raise FoldJaxError(f"{labels}: has no fold {unknown[0]}")
     _refuse_over(len(plots.COLORS), len(shown), "folds", "folds")
     return shown or plots.largest_groups(folds, _FOLDS_SHOWN[kind])
@@ -165,7 +163,7 @@ def plot(
     `map`, `heatmap` and `bicluster` take HDF5 embeddings. All but the first two need `labels`. The last three
     colour `folds`, by default the largest.
     """
-    sources = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    sources = several(sources)
     if kind not in _INCHES:
         raise FoldJaxError(f"no plot {kind!r}; the kinds are: {', '.join(_INCHES)}")
     if not 1 <= len(sources) <= _MOST_PANELS:

@@ -2,8 +2,6 @@
 
 import dataclasses
 import hashlib
-import os
-from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -13,15 +11,14 @@ from safetensors.numpy import save
 
 from fold_jax.errors import FoldJaxError
 from fold_jax.fusion.svm import Svm, check_size, fit_svm
-from fold_jax.io.fasta import Record
 from fold_jax.io.files import PathLike, atomic, protect_inputs
-from fold_jax.io.labels import fold_and_superfamily, guess_fold_depth, read_domains, read_with_table
+from fold_jax.io.labels import folds_of, read_labelled
 from fold_jax.io.versions import check_stamp, stamp
 from fold_jax.progress import say
 from fold_jax.workflows.jobs import Job
-from fold_jax.workflows.model import SHIPPED, Model, as_model
+from fold_jax.workflows.model import SHIPPED
+from fold_jax.workflows.views import Models, as_models, run_views
 
-Models = Model | PathLike | Sequence[Model | PathLike]
 _CHECKED = 200  # of the sequences are classified after the fitting
 
 
@@ -56,25 +53,6 @@ def read_svm(path: PathLike) -> tuple[Svm, Legend, str]:
         raise FoldJaxError(f"{path}: not a fold_jax svm, or a damaged one") from error
 
 
-def as_models(models: Models) -> list[Model]:
-    """Opens one model or several."""
-    return [as_model(model) for model in ([models] if isinstance(models, Model | str | os.PathLike) else models)]
-
-
-def run_views(
-    job: Job,
-    records: Iterable[Record],
-    models: list[Model],
-    work: Callable[[list[np.ndarray]], Iterable[bytes]],
-    settings: str,
-) -> None:
-    """Runs the job with `work` on each chunk's embeddings, a [sequence, dim] for each model."""
-    for model in models:
-        records = model.register(records)
-    settings += "".join(model.settings for model in models)
-    job.run(records, lambda sequences: work([model.embed(sequences) for model in models]), settings)
-
-
 def svm(
     domains: PathLike,
     out: PathLike,
@@ -87,12 +65,9 @@ def svm(
 
     `labels` and `fold_depth` are as in `index`. An interrupted call goes on where it stopped.
     """
-    if (fold_depth or 0) < 0:
-        raise FoldJaxError(f"fold_depth must be at least 0, not {fold_depth}")
     protect_inputs([out], [domains, labels])
-    known = read_with_table(domains, labels) if labels else read_domains(domains, hierarchy=False)
-    depth = guess_fold_depth([domain.label for domain in known]) if fold_depth is None else fold_depth
-    folds = [fold_and_superfamily(domain.label, depth)[0] for domain in known]
+    known = read_labelled(domains, labels)
+    folds = folds_of([domain.label for domain in known], fold_depth)
     check_size(folds, domains)
     if not (views := as_models(models)):
         raise FoldJaxError("svm needs at least one model")
