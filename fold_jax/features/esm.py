@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fold_jax.numerics import product
+from fold_jax.numerics import cpu_float32, product
 
 CONTEXT = 1022  # residues; with the two end tokens, the 1,024 that ESM-2 was trained on
 _START, _END, _FIRST_RESIDUE = 0, 2, 4
@@ -130,9 +130,19 @@ def _embed_tokens(table: jax.Array, tokens: jax.Array) -> jax.Array:
     return table[tokens[..., 0]] * _TOKEN_DROPOUT_SCALE
 
 
-@functools.partial(jax.jit, static_argnums=0, donate_argnums=2)
-def _apply(block: Block, params: Any, states: jax.Array, lengths: jax.Array) -> Any:
-    return block.apply({"params": params}, states, lengths, params.get("contact_regression"))
+@functools.cache
+def jitted(block: Block) -> Any:
+    """`(params, states, lengths)` to the block's results. It consumes the states.
+
+    A first run compiles it for some 90 shapes. On a CPU in float32 it spends 90% of its time in library calls, so
+    the compiler's further passes would double that wait for nothing.
+    """
+
+    def apply(params: Any, states: jax.Array, lengths: jax.Array) -> Any:
+        return block.apply({"params": params}, states, lengths, params.get("contact_regression"))
+
+    options = {"xla_backend_optimization_level": 1} if cpu_float32(block.dtype) else None
+    return jax.jit(apply, donate_argnums=1, compiler_options=options)
 
 
 @functools.partial(jax.jit, static_argnums=2)
@@ -153,5 +163,5 @@ def block_outputs(block: Block, weights: Any, tokens: jax.Array, lengths: jax.Ar
     """
     states = _embed_tokens(weights["tokens"], tokens)
     for params in weights["blocks"]:
-        states, contacts = _apply(block, params, states, lengths)
+        states, contacts = jitted(block)(params, states, lengths)
         yield states, contacts
