@@ -119,6 +119,11 @@ class Model:
         """Names all that decides its results."""
         return fingerprint(f"{self.card} {self.precision} {self.features.path} {last_change(self.features)}".encode())
 
+    @property
+    def made_by(self) -> dict[str, str]:
+        """What a file of its embeddings says of it."""
+        return {"model": self.name, "fingerprint": self.card.fingerprint, "features": self.card.features.origin}
+
     def _read(self, name: str, expected: str) -> dict[str, Any]:
         path = self.folder / name
         if not path.is_file() or fingerprint(packed := path.read_bytes()) != expected:
@@ -148,7 +153,7 @@ class Model:
     def templates(self) -> Templates:
         """The reference as the splitter takes it."""
         vectors, lengths = self.reference.points.vectors[:], np.array(self.reference.column("length"), int)
-        return bin_templates(vectors[:, self.card.encoder.dim :], lengths)
+        return bin_templates(vectors, lengths, self.variables["shortcut"])
 
     @functools.cached_property
     def splitter(self) -> Splitter | None:
