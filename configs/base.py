@@ -18,8 +18,6 @@ def get_config() -> ConfigDict:
     config.softmax.update(epochs=2, learning_rate=2e-3, schedule="cosine")
     config.prototypes.steps = 200
     config.lmcl.update(epochs=10, learning_rate=2e-3, schedule="cosine", warm_start=True)
-    config.mutants.copies = 1
-    config.pooled.update(dim=128, weight=1.2)
-    config.shortcut.update(dim=256, weight=1.0)
+    config.shortcut.dim = 384
     config.splitter.steps = 1000
     return config

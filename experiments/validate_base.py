@@ -6,7 +6,6 @@ python experiments/validate_base.py --data data --variants base,random_batches
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import script
 from absl import flags
 from inputs import DATA, STORE
@@ -19,12 +18,11 @@ from fold_jax.features.store import FeatureStore
 from fold_jax.models.embedder import Embedder
 from fold_jax.training.config import load_config
 from fold_jax.training.stages import fit
-from fold_jax.workflows.dataset import examples, mutated, read_dataset, stored_features
+from fold_jax.workflows.dataset import examples, read_dataset, stored_features
 
 VARIANTS = {
     "base": {},
     "random_batches": {"sampling.length_noise": 100},
-    "no_mutants": {"mutants.copies": 0},
     "float32": {"precision": "float32"},
 }
 CHOSEN = flags.DEFINE_list("variants", list(VARIANTS), "which to train")
@@ -39,12 +37,9 @@ def main(_: list[str]) -> None:
         config = load_config("base", VARIANTS[name])
         store = FeatureStore(Extractor(config.features), STORE.value)
         with tempfile.TemporaryDirectory() as workdir:
-            variables = fit(
-                config, examples(store, train + mutated(train, config)), Path(workdir), validate=lambda _: {}
-            )
+            variables = fit(config, examples(store, train), Path(workdir), validate=lambda _: {})
         vectors, dim = Embedder(config.encoder, variables)(stored_features(store, valid)), config.encoder.dim
-        network, pooled, shortcut = np.hsplit(vectors, [dim, dim + config.pooled.dim])
-        parts = {"all": vectors, "network": network, "pooled": pooled, "shortcut": shortcut}
+        parts = {"both": vectors, "network": vectors[:, :dim], "shortcut": vectors[:, dim:]}
         script.update_results(
             "validation", {name: {key: three_levels(cosine_scores(x), labels) for key, x in parts.items()}}
         )

@@ -8,10 +8,9 @@ from sklearn.preprocessing import normalize, scale
 
 import fold_jax
 from fold_jax.evaluation.separation import angular_fisher_score, separation
-from fold_jax.models.shortcut import with_shortcuts
+from fold_jax.models.shortcut import with_shortcut
 from fold_jax.training import losses
 from fold_jax.training.config import ShortcutConfig
-from fold_jax.training.mutants import MutantConfig, mutants
 from fold_jax.training.prototypes import (
     PrototypeConfig,
     minimize,
@@ -21,7 +20,7 @@ from fold_jax.training.prototypes import (
     thomson_sum_loss,
 )
 from fold_jax.training.sampling import Examples
-from fold_jax.training.shortcut import averaged, fit_shortcut
+from fold_jax.training.shortcut import fit_shortcut
 from fold_jax.workflows.prototypes import stage_weights
 
 
@@ -119,21 +118,12 @@ def test_the_shortcut_gives_the_cosines_of_ridge_regression():
     random = np.random.default_rng(0)
     features, folds = 3 + 2 * random.normal(size=(40, 5, 6)).astype(np.float32), random.integers(4, size=40)
     examples = Examples([(array[:, :2], array[:, 2:]) for array in features], folds, folds)
-    shortcut = fit_shortcut(averaged(examples), ShortcutConfig(dim=4, ridge=0.1, weight=2))
-    padded = np.pad(features, ((0, 0), (0, 3), (0, 0)))
-    ours = with_shortcuts(np.zeros((40, 0)), {"shortcut": shortcut}, padded, np.full(40, 5))
+    shortcut = fit_shortcut(examples, ShortcutConfig(dim=4, ridge=0.1, weight=2))
+    ours = with_shortcut(np.zeros((40, 0)), shortcut, np.pad(features, ((0, 0), (0, 3), (0, 0))), np.full(40, 5))
     inputs = scale(features.mean(1, dtype=float))
     ridge = Ridge(0.1 * 40, fit_intercept=False).fit(inputs, np.eye(4)[folds])
     expected = 2 * normalize(ridge.predict(inputs))
     np.testing.assert_allclose(ours @ ours.T, expected @ expected.T, atol=1e-3)
-
-
-def test_mutants_are_repeatable_and_change_residues_as_blosum62_does():
-    config = MutantConfig(copies=2, rate=0.3, max_length=4000)
-    first, second = mutants("I" * 4000, config)
-    assert [first, second] == mutants("I" * 4000, config) and first != second and len(first) == 4000
-    assert first.count("I") == pytest.approx(2800, abs=100) and first.count("V") > 5 * first.count("D")
-    assert mutants("I" * 4001, config) == []
 
 
 def test_the_verb_starts_from_a_file(cli, tmp_path):

@@ -51,7 +51,7 @@ def test_rows_keep_every_domain_and_leave_only_middling_gaps(pieces, tail):
 def test_running_sums_give_each_segments_own_cosine(count):
     random = np.random.default_rng(0)
     projected, vectors = random.normal(size=(count, 6)).astype(np.float32), random.integers(-99, 99, (70, 6), np.int8)
-    templates = bin_templates(vectors, random.integers(30, 500, 70), {"kernel": np.eye(6)})
+    templates = bin_templates(vectors, random.integers(30, 500, 70))
     descriptors, possible = describe(projected, np.zeros((count, 3)), templates, np.arange(20))
     for start, size in random.permutation(np.argwhere(possible))[:200]:
         mean = projected[start : start + size + 1].mean(0)

@@ -63,13 +63,13 @@ def test_batched_guesses_equal_the_classification_layer_on_each_embedding():
 
 
 def test_a_sweep_shares_softmax_and_goes_on_from_what_is_done(cli, overrides, tmp_path, stages_run):
-    settings = overrides | {"lmcl.epochs": 8, "checkpoint_every": 500, "mutants.copies": 1}
+    settings = overrides | {"lmcl.epochs": 8, "checkpoint_every": 500}
     first = fold_jax.sweep("tiny", tmp_path, margins=[0.2], parts=2, overrides=settings)
     assert [(row.loss, row.margin) for row in first] == [("softmax", None), ("thomson_lmcl", 0.2)]
     assert first[1].accuracy > 50  # chance is 25
     assert first[1].seen_accuracy == pytest.approx(first[1].accuracy)
     one, other = ({parts[0].tobytes() for parts in examples.features} for _, _, examples, _ in stages_run[:2])
-    assert (len(one), len(other), len(one & other)) == (120, 120, 0)
+    assert (len(one), len(other), len(one & other)) == (60, 60, 0)
 
     stages_run.clear()
     flags = [f"--config.{field}={value}" for field, value in settings.items()]

@@ -8,7 +8,7 @@ import numpy as np
 import optax
 import pytest
 from safetensors.numpy import load_file
-from support import ROOT, cosine, finish, start_python, train_arguments
+from support import ROOT, finish, start_python, train_arguments
 from tensorboardX.proto.event_pb2 import Event
 
 import fold_jax
@@ -70,19 +70,6 @@ def test_training_learns_and_logs(workdir):
     assert len(losses) == 6 * 9 and np.mean(losses[-9:]) < 0.5 * np.mean(losses[:3])
     assert len(logged(workdir, "softmax", "train/accuracy")) == 2 * 9
     assert logged(workdir, "thomson_lmcl", "valid/family")
-
-
-def test_a_pooled_network_learns_beside_the_encoder_and_from_mutants(overrides, labelled, tmp_path):
-    more = {"pooled.dim": 5, "pooled.dense": 32, "pooled.epochs": 150, "pooled.weight": 2, "mutants.copies": 1}
-    folder = fold_jax.train("tiny", tmp_path, overrides=overrides | more | {"checkpoint_every": 500})
-    vectors = fold_jax.embed(labelled, model=fold_jax.Model(folder, precision="float32"))
-    parts = np.hsplit(vectors, [16, 21])
-    lengths = np.array([1, 2, 1.5])
-    np.testing.assert_allclose([np.linalg.norm(part[0]) for part in parts], lengths / np.linalg.norm(lengths), 1e-5)
-    assert len(logged(tmp_path, "softmax", "train/loss")) == 2 * 17  # 9 steps an epoch without them
-    folds = np.arange(len(vectors)) // 30
-    nearest = (cosine(parts[1][:, None], parts[1]) - 2 * np.eye(len(folds))).argmax(1)
-    assert (folds[nearest] == folds).mean() > 0.9
 
 
 def test_four_devices_take_the_step_of_one(tmp_path):

@@ -6,8 +6,7 @@ from typing import Any
 from fold_jax.errors import FoldJaxError
 from fold_jax.io.files import PathLike
 
-# A model of version 2 may have a pooled network. Each earlier version is read as it is.
-VERSIONS = {"model": 2, "library": 1, "training run": 1, "feature store": 1, "forest": 1, "svm": 1}
+VERSIONS = {"model": 1, "library": 1, "training run": 1, "feature store": 1, "forest": 1, "svm": 1}
 
 
 def stamp(kind: str) -> dict[str, str]:

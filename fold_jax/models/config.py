@@ -21,9 +21,8 @@ class EncoderConfig:
     input_dropout: float = 0.0
     summary: Literal["last", "mean", "flat"] = "last"  # the last recurrent state, their mean, or all side by side
     # FoldHSphere's network; DeepSVM-fold's for profiles and for contact maps; DeepFR's, which has no BLSTM.
-    # `pooled` is in neither paper: the mean of the features, through one layer of `dense` units.
-    network: Literal["cnn_gru", "cnn_blstm", "dcnn_blstm", "dcnn", "pooled"] = "cnn_gru"
-    # The rest is not for `cnn_gru`, which alone uses `residual`, `blocks` and `width`.
+    network: Literal["cnn_gru", "cnn_blstm", "dcnn_blstm", "dcnn"] = "cnn_gru"
+    # The rest is for the last three, which have no use for `residual`, `blocks` and `width`.
     length: int = 400  # what a profile is cut or padded to, or the side of a contact image's crop
     widths: tuple[int, ...] = (5, 5)  # of each layer of `filters`
     strides: tuple[int, ...] = (1, 1)  # of each layer, in an image
@@ -39,8 +38,6 @@ class EncoderConfig:
             raise ValueError("width must be odd")
         if not (0 <= self.dropout < 1 and 0 <= self.input_dropout < 1):
             raise ValueError("a dropout rate must be at least 0 and under 1")
-        if self.network == "pooled":
-            return
         if self.summary == ("flat" if self.network == "cnn_gru" else "last"):
             raise ValueError(f"{self.network} has no summary {self.summary!r}")
         lists = () if self.network == "cnn_gru" else ("widths", "pools", *["strides"] * self.takes_images)

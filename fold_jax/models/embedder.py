@@ -10,7 +10,7 @@ import numpy as np
 from fold_jax import batching, hardware
 from fold_jax.models.encoder import Encoder, EncoderConfig
 from fold_jax.models.recurrent import LANES
-from fold_jax.models.shortcut import added_dim, with_shortcuts
+from fold_jax.models.shortcut import with_shortcut
 from fold_jax.numerics import unit
 
 
@@ -18,7 +18,9 @@ from fold_jax.numerics import unit
 def unit_embeddings(encoder: Encoder, variables: Any, features: jax.Array, lengths: jax.Array) -> jax.Array:
     """One batch's points on the hypersphere."""
     embedding = unit(encoder.apply(variables, features, lengths))  # type: ignore[arg-type]
-    return unit(with_shortcuts(embedding, variables, features, lengths)) if added_dim(variables) else embedding
+    if "shortcut" in variables:
+        return unit(with_shortcut(embedding, variables["shortcut"], features, lengths))
+    return embedding
 
 
 class Embedder:
@@ -26,7 +28,7 @@ class Embedder:
 
     def __init__(self, config: EncoderConfig, variables: Any, precision: str = "auto") -> None:
         self._encoder = Encoder(config, hardware.choose_precision(precision))
-        self.dim = config.dim + added_dim(variables)
+        self.dim = config.dim + (variables["shortcut"]["kernel"].shape[1] if "shortcut" in variables else 0)
         self._replicas = hardware.Replicas(variables)
 
     def _batches(self, lengths: list[int]) -> Iterator[batching.Batch]:

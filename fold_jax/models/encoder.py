@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from fold_jax.models.cells import GRU
 from fold_jax.models.config import EncoderConfig
 from fold_jax.models.deepsvm import FoldSpecific
-from fold_jax.models.layers import Conv, Dense, MaskedBatchNorm, dropout, length_mask, mean_position
+from fold_jax.models.layers import Conv, Dense, MaskedBatchNorm, dropout, length_mask
 from fold_jax.models.recurrent import Recurrent
 
 __all__ = ["Encoder", "EncoderConfig"]
@@ -42,7 +42,7 @@ class Encoder(nn.Module):
         else:
             hidden = stack(hidden, "plain")
         last, every = Recurrent(GRU, config.units, config.bidirectional, self.dtype, name="gru")(hidden, lengths)
-        summary = last if config.summary == "last" else mean_position(every, lengths)
+        summary = last if config.summary == "last" else every.sum(1) / jnp.maximum(lengths, 1)[:, None]
         return Dense(config.dim, self.dtype, name="embedding")(summary)
 
     @nn.compact
@@ -55,9 +55,6 @@ class Encoder(nn.Module):
             features = jnp.where(length_mask(features, lengths), scaled, 0)
         if config.network == "cnn_gru":
             embedding = self._cnn_gru(features, lengths, seeds)
-        elif config.network == "pooled":
-            hidden = nn.gelu(Dense(config.dense, self.dtype, name="dense")(mean_position(features, lengths)))
-            embedding = Dense(config.dim, self.dtype, name="embedding")(dropout(hidden, config.dropout, seeds, 2))
         else:
             embedding = FoldSpecific(config, self.dtype, self.axis_name, name=config.network)(features, lengths, seeds)
         return dropout(getattr(nn, config.activation)(embedding), config.dropout, seeds, 1)

@@ -31,11 +31,6 @@ def length_mask(array: jax.Array, lengths: jax.Array) -> jax.Array:
     return (jnp.arange(array.shape[1]) < lengths[:, None])[..., None]
 
 
-def mean_position(array: jax.Array, lengths: jax.Array) -> jax.Array:
-    """[batch, channel] from a [batch, length, channel] whose padding is zero."""
-    return array.sum(1, dtype=jnp.float32) / jnp.maximum(lengths, 1)[:, None]
-
-
 def _shift(array: jax.Array, offset: int) -> jax.Array:
     """Position i takes position i + offset of [batch, length, channel], or zero past the ends."""
     return jax.lax.pad(array, 0.0, ((0, 0, 0), (-offset, offset, 0), (0, 0, 0)))

@@ -4,7 +4,6 @@ The shortcut is linear, so a segment's vector is a difference of two running sum
 template. That scores all segments against all templates for a subtraction each.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import jax
@@ -30,9 +29,8 @@ class Templates(NamedTuple):
     longest: np.ndarray
 
 
-def bin_templates(vectors: np.ndarray, lengths: np.ndarray, shortcut: Mapping[str, np.ndarray]) -> Templates:
-    """From the reference vectors, whose last part is the `shortcut`'s, and the domains' lengths in residues."""
-    vectors = vectors[:, -shortcut["kernel"].shape[1] :]
+def bin_templates(vectors: np.ndarray, lengths: np.ndarray) -> Templates:
+    """From the shortcut's part of each reference vector, and the domain's length in residues."""
     bins = np.array_split(np.argsort(lengths, kind="stable"), min(_BINS, len(lengths)))
     numbers = np.array([np.pad(members, (0, len(bins[0]) - len(members)), constant_values=-1) for members in bins])
     ends = (np.log([lengths[members[end]] / STRIDE for members in bins], dtype=np.float32) for end in (0, -1))

@@ -18,7 +18,6 @@ from fold_jax.errors import FoldJaxError
 from fold_jax.features.tracks import FeatureConfig
 from fold_jax.io.files import PathLike
 from fold_jax.models.encoder import EncoderConfig
-from fold_jax.training.mutants import MutantConfig
 from fold_jax.training.prototypes import PrototypeConfig
 
 Checked = TypeVar("Checked")
@@ -74,20 +73,6 @@ class ShortcutConfig:
 
 
 @dataclasses.dataclass(frozen=True)
-class PooledConfig:
-    """A second network, with LMCL on the mean features, beside the encoder's embedding. It is not in the paper."""
-
-    dim: int = 0  # 0 leaves it out
-    dense: int = 512  # units of its hidden layer
-    epochs: int = 20
-    weight: float = 1.0  # its length, where the encoder's embedding has length 1
-
-    def __post_init__(self) -> None:
-        if self.dim < 0 or min(self.dense, self.epochs) < 1:
-            raise ValueError("needs dim >= 0, and positive dense and epochs")
-
-
-@dataclasses.dataclass(frozen=True)
 class SplitterConfig:
     """What splits chains into domains for `predict`. It is not in the paper."""
 
@@ -118,15 +103,11 @@ class Config:
     prototypes: PrototypeConfig = dataclasses.field(default_factory=PrototypeConfig)
     lmcl: LmclConfig = dataclasses.field(default_factory=LmclConfig)
     shortcut: ShortcutConfig = dataclasses.field(default_factory=ShortcutConfig)
-    pooled: PooledConfig = dataclasses.field(default_factory=PooledConfig)
-    mutants: MutantConfig = dataclasses.field(default_factory=MutantConfig)
     splitter: SplitterConfig = dataclasses.field(default_factory=SplitterConfig)
 
     def __post_init__(self) -> None:
         if self.splitter.steps and not (self.shortcut.dim and self.features.stride == 8):
             raise ValueError("the splitter needs a shortcut and features.stride = 8; splitter.steps = 0 leaves it out")
-        if self.mutants.copies and self.features.source in ("files", "arrays"):
-            raise ValueError("mutants have no files; mutants.copies = 0 leaves them out")
         if self.encoder.takes_images and (self.features.tracks != ("contacts",) or self.sampling.crop):
             raise ValueError(f"{self.encoder.network} takes the contacts track alone, and no sampling.crop")
         if "contacts" in self.features.tracks and not self.encoder.takes_images:

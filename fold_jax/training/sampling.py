@@ -63,7 +63,7 @@ class Sampler:
 
     def assemble(self, plan: np.ndarray) -> TrainingBatch:
         """This host's rows of one planned batch."""
-        length = min(batching.bucket_length(max(24, int(plan[:, 2].max())), per_octave=2), self._lengths.max())
+        length = batching.bucket_length(max(24, int(plan[:, 2].max())), per_octave=2)
         mine = plan[self._share]
         items = [tuple(part[start : start + size] for part in self._examples.features[i]) for i, start, size, _ in mine]
         nothing = tuple(part[:0] for part in self._examples.features[0])

@@ -1,39 +1,16 @@
-"""The paths from mean features: the pooled network's run, and the linear shortcut's ridge regression."""
-
-import dataclasses
+"""Fits the linear shortcut in closed form: ridge regression from mean features to folds."""
 
 import numpy as np
 
-from fold_jax.models.encoder import EncoderConfig
-from fold_jax.training.config import Config, LmclConfig, SamplingConfig, ShortcutConfig
+from fold_jax.training.config import ShortcutConfig
 from fold_jax.training.sampling import Examples
 
 
-def averaged(examples: Examples) -> Examples:
-    """Each example as one position."""
-    means = [np.hstack([part.mean(0, np.float32, keepdims=True) for part in parts]) for parts in examples.features]
-    return dataclasses.replace(examples, features=[(mean,) for mean in means])
-
-
-def pooled_config(config: Config) -> Config:
-    """The run that trains `config.pooled`, on `averaged` examples."""
-    own = config.pooled
-    return Config(
-        seed=config.seed,
-        precision=config.precision,
-        loss="lmcl",
-        optimizer="adamw",
-        weight_decay=0.05,
-        checkpoint_every=config.checkpoint_every,
-        encoder=EncoderConfig(network="pooled", dense=own.dense, dim=own.dim, dropout=0, input_dropout=0.3),
-        sampling=SamplingConfig(batch_size=256, balance=config.sampling.balance),
-        lmcl=LmclConfig(own.epochs, 1e-3, "cosine", scale=20),
-    )
-
-
 def fit_shortcut(examples: Examples, config: ShortcutConfig) -> dict[str, np.ndarray]:
-    """The `center`, `kernel` and `weight` for `averaged` examples. It has at most as many dimensions as folds."""
-    means = np.concatenate([mean for (mean,) in examples.features])
+    """The `center`, `kernel` and `weight` of `with_shortcut`. It has at most as many dimensions as folds."""
+    means = np.array(
+        [np.concatenate([part.mean(0, dtype=np.float32) for part in parts]) for parts in examples.features]
+    )
     center, spread = means.mean(0), np.maximum(means.std(0), 1e-3)
     inputs = (means - center) / spread
     totals = np.zeros((examples.folds.max() + 1, inputs.shape[1]))

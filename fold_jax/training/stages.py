@@ -14,7 +14,7 @@ from fold_jax.training.loop import Validate, encoder_variables, run_stage, unval
 from fold_jax.training.parallel import State, initial_state
 from fold_jax.training.prototypes import random_start, thomson_prototypes
 from fold_jax.training.sampling import Examples
-from fold_jax.training.shortcut import averaged, fit_shortcut, pooled_config
+from fold_jax.training.shortcut import fit_shortcut
 
 _SAMPLE = 256  # domains that the input's mean and spread are taken from
 
@@ -73,16 +73,8 @@ def fit_classifier(
 
 
 def fit(config: Config, examples: Examples, workdir: Path, validate: Validate) -> dict[str, Any]:
-    """Runs the stages that `config.loss` needs, and gives the variables of the last encoder and its shortcuts."""
+    """Runs the stages that `config.loss` needs, and gives the last encoder's variables."""
     variables = encoder_variables(fit_classifier(config, examples, workdir, validate)[1])
-    if config.pooled.dim or config.shortcut.dim:
-        examples = averaged(examples)
-    if config.pooled.dim:
-        _, state = fit_classifier(pooled_config(config), examples, workdir / "pooled", unvalidated)
-        variables["pooled"] = {
-            "network": encoder_variables(state),
-            "weight": np.array([config.pooled.weight], np.float32),
-        }
     if config.shortcut.dim and jax.process_index() == 0:  # the host that writes the model
         variables["shortcut"] = fit_shortcut(examples, config.shortcut)
     return variables

@@ -16,7 +16,6 @@ from fold_jax.io.fasta import read_fasta
 from fold_jax.io.files import PathLike
 from fold_jax.io.labels import Domain, ancestor, group_numbers, read_domains
 from fold_jax.training.config import Config
-from fold_jax.training.mutants import mutants
 from fold_jax.training.sampling import Examples
 
 
@@ -59,11 +58,6 @@ def read_dataset(path: PathLike) -> Dataset:
     if len({ancestor(domain.label, "fold") for domain in train}) < 2:
         raise FoldJaxError(f"{path}: training needs domains of at least two folds")
     return Dataset(train, valid, reference or train + valid, chains)
-
-
-def mutated(domains: Sequence[Domain], config: Config) -> list[Domain]:
-    """The domains' mutants, with their labels."""
-    return [dataclasses.replace(d, sequence=copy) for d in domains for copy in mutants(d.sequence, config.mutants)]
 
 
 def open_store(config: Config, domains: Sequence[Domain], root: PathLike | None = None) -> FeatureStore:

@@ -96,7 +96,7 @@ def export_model(
     if config.splitter.steps:
         say("Fitting the splitter")
         chains = known_chains(splitter_lessons(dataset, config.seed), dataset, store)
-        templates = bin_templates(vectors, lengths, variables["shortcut"])
+        templates = bin_templates(vectors[:, config.encoder.dim :], lengths)
         if weights := fit_splitter(chains, variables["shortcut"], templates, config.splitter, config.seed):
             splitter = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in weights.items()})
 

@@ -153,7 +153,7 @@ class Model:
     def templates(self) -> Templates:
         """The reference as the splitter takes it."""
         vectors, lengths = self.reference.points.vectors[:], np.array(self.reference.column("length"), int)
-        return bin_templates(vectors, lengths, self.variables["shortcut"])
+        return bin_templates(vectors[:, self.card.encoder.dim :], lengths)
 
     @functools.cached_property
     def splitter(self) -> Splitter | None:

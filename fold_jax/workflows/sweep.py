@@ -29,7 +29,7 @@ from fold_jax.training.losses import cosines
 from fold_jax.training.parallel import State
 from fold_jax.training.sampling import Examples
 from fold_jax.training.stages import class_weights, fit_classifier, needs_softmax, softmax_config
-from fold_jax.workflows.dataset import examples, mutated, open_store, read_dataset
+from fold_jax.workflows.dataset import examples, open_store, read_dataset
 from fold_jax.workflows.train import claim_workdir
 
 
@@ -83,12 +83,10 @@ def _name(config: Config) -> str:
     return "softmax" if config.loss == "softmax" else f"scale{config.lmcl.scale}-margin{config.lmcl.margin}"
 
 
-def _held_out_hits(
-    config: Config, everything: Examples, kept: np.ndarray, held: np.ndarray, folder: Path
-) -> np.ndarray:
-    """Trains on the `kept` examples, and classifies the `held`. All of a part's settings share one softmax stage."""
-    lessons, out = (list(itertools.compress(everything.features, side)) for side in (kept, held))
-    train = Examples(lessons, everything.folds[kept], everything.superfamilies[kept])
+def _held_out_hits(config: Config, everything: Examples, held: np.ndarray, folder: Path) -> np.ndarray:
+    """Trains on the domains that are not `held`. All of a part's settings share one softmax stage."""
+    kept, out = (list(itertools.compress(everything.features, side)) for side in (~held, held))
+    train = Examples(kept, everything.folds[~held], everything.superfamilies[~held])
     classifier, state = fit_classifier(config, train, folder / _name(config), unvalidated, shared=folder / "softmax")
     return best_folds(classifier, state, out) == everything.folds[held]
 
@@ -134,21 +132,19 @@ def sweep(
     features = open_store(settings, domains, store)
     claim_workdir(workdir, _with_lmcl(settings, LmclConfig.scale, LmclConfig.margin), dataset, features.source.key)
     require_writable(out)
-    lessons = domains + mutated(domains, settings)  # a mutant is in its family's part, and is never classified
-    part_by_label = dict(zip((domain.label for domain in domains), part_of, strict=True))
-    everything, part_of = examples(features, lessons), np.array([part_by_label[domain.label] for domain in lessons])
-    sides = [(part_of != part, (part_of == part) & (np.arange(len(lessons)) < len(domains))) for part in range(parts)]
-    seen = np.concatenate([np.isin(everything.folds[held], everything.folds[kept]) for kept, held in sides])
+    everything = examples(features, domains)
+    held_out = [part_of == part for part in range(parts)]
+    seen = np.concatenate([np.isin(everything.folds[held], everything.folds[~held]) for held in held_out])
     if not seen.any():
         raise FoldJaxError(f"{settings.data}: cross-validation by family needs a fold with two families")
 
     done, trials = dict(read_results(journal)), []
     for run in runs:
         hits = []
-        for number, (kept, held) in enumerate(sides, 1):
+        for number, held in enumerate(held_out, 1):
             folder = workdir / f"part{number}of{parts}"
             if (key := f"{folder.name}/{_name(run)}") not in done:
-                done[key] = _held_out_hits(run, everything, kept, held, folder).tobytes()
+                done[key] = _held_out_hits(run, everything, held, folder).tobytes()
                 append_results(journal, {key: done[key]})
                 if run.loss != "softmax":  # a grid's checkpoints would fill a disk
                     shutil.rmtree(workdir / key / "checkpoints")

@@ -22,7 +22,7 @@ from fold_jax.progress import say
 from fold_jax.training.config import Config, load_config
 from fold_jax.training.loop import Validate
 from fold_jax.training.stages import fit
-from fold_jax.workflows.dataset import Dataset, examples, mutated, open_store, read_dataset, stored_features
+from fold_jax.workflows.dataset import Dataset, examples, open_store, read_dataset, stored_features
 from fold_jax.workflows.export import export_model
 
 # A run may go on with other values of these: the data and ESM-2 are compared by content instead.
@@ -102,12 +102,9 @@ def train(
     folder = workdir / "model"
     if not folder.exists():
         say(f"Training on {len(dataset.train):,} domains, with {jax.device_count()} {jax.default_backend()} device(s)")
-        copies = mutated(dataset.train, settings)
-        sequences = sorted({domain.sequence for domain in everything + copies})
-        features.fill(sequences[jax.process_index() :: jax.process_count()])
+        features.fill(sorted({domain.sequence for domain in everything})[jax.process_index() :: jax.process_count()])
         sync_global_devices("features stored")
-        lessons = examples(features, dataset.train + copies)
-        variables = fit(settings, lessons, workdir, validator(settings, dataset, features))
+        variables = fit(settings, examples(features, dataset.train), workdir, validator(settings, dataset, features))
         if jax.process_index() == 0:
             export_model(folder, variables, settings, dataset, features)
         sync_global_devices("model written")
