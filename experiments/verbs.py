@@ -8,12 +8,12 @@ Needs the programs that `fold-jax data` does.
 
 import itertools
 import os
-import shutil
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 import script
 from absl import flags
@@ -86,19 +86,18 @@ def prepare(source: Path) -> None:
 
 
 def timings(verb: str, scratch: str) -> dict[str, float]:
-    """`cold` is with an empty compilation cache. Python's call is in a process that has made a small one before."""
+    """`cold` has an empty compilation cache. `large_first` finds there what the verbs before it have compiled."""
     names = (f"{scratch}/{number}" for number in itertools.count())
 
-    def run(how: Callable[[str, list, dict], float], large: bool, cold: bool = False) -> float:
-        if cold:
-            shutil.rmtree("cache/compiled", ignore_errors=True)
+    def run(how: Callable[[str, list, dict], float], large: bool) -> float:
         files = ("all.fa", "all.fa", "some.fa") if large else ("one.fa", "few.fa", "few.fa")
         return how(verb, *cases(*files, large, names.__next__)[verb])
 
-    figures = {"small_cold": run(command, False, cold=True), "small_warm": run(command, False)}
+    with mock.patch.dict(os.environ, FOLD_JAX_CACHE=scratch):
+        figures = {"small_cold": run(command, False), "small_warm": run(command, False)}
     run(function, False)
     figures["small_python"] = run(function, False)
-    return figures | {"large_cold": run(command, True, cold=True), "large_python": run(function, True)}
+    return figures | {"large_first": run(command, True), "large_python": run(function, True)}
 
 
 def main(_: list[str]) -> None:
@@ -109,6 +108,8 @@ def main(_: list[str]) -> None:
     os.environ["FOLD_JAX_CACHE"] = str(Path("cache").resolve())
     if not Path("svm").exists():
         prepare(source)
+    for compiled in Path("cache/compiled").glob("*"):
+        compiled.unlink()
     for verb in VERBS.value or cases("", "", "", False, str):
         with tempfile.TemporaryDirectory() as scratch:
             script.update_results("verbs", {verb: timings(verb, scratch)})
