@@ -134,8 +134,8 @@ def _embed_tokens(table: jax.Array, tokens: jax.Array) -> jax.Array:
 def jitted(block: Block) -> Any:
     """`(params, states, lengths)` to the block's results. It consumes the states.
 
-    A first run compiles it for some 90 shapes. On a CPU in float32 it spends 90% of its time in library calls, so
-    the compiler's further passes would double that wait for nothing.
+    A first run compiles it for dozens of shapes. On a CPU in float32 nearly all its time is in library calls, so
+    the compiler's further passes gain nothing, and for ESM-2 150M they double that wait.
     """
 
     def apply(params: Any, states: jax.Array, lengths: jax.Array) -> Any:

@@ -18,8 +18,8 @@ def check_stamp(path: PathLike, kind: str, fields: Any) -> None:
     """Refuses another format, or a version from a later release."""
     if not isinstance(fields, Mapping) or fields.get("format") != f"fold_jax {kind}":
         raise FoldJaxError(f"{path}: not a fold_jax {kind}")
-    if fields.get("version") not in [str(number + 1) for number in range(VERSIONS[kind])]:
+    if fields.get("version") != str(VERSIONS[kind]):
         raise FoldJaxError(
             f"{path}: has {kind} format version {fields.get('version')}, "
-            f"but this release reads up to {VERSIONS[kind]}; upgrade fold_jax"
+            f"but this release reads version {VERSIONS[kind]}; upgrade fold_jax"
         )
