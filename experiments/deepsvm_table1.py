@@ -10,11 +10,15 @@ from pathlib import Path
 
 import script
 from absl import flags
-from inputs import DATA, STORE, define_overrides, embed_from_store
+from inputs import DATA, STORE, define_overrides
 
 import fold_jax
 from fold_jax.cli.process import tune_process
+from fold_jax.io.files import atomic
+from fold_jax.io.hdf5 import write_embeddings
 from fold_jax.io.labels import read_domains
+from fold_jax.training.config import load_config
+from fold_jax.workflows.dataset import open_store, stored_features
 
 CONFIGS = {"pssm": "deepsvm_pssm", "psfm": "deepsvm_psfm", "contacts": "deepsvm_contacts"}
 BEST = ["psfm", "contacts"]  # in the paper
@@ -37,7 +41,11 @@ def trained_view(name: str, config: str, test: Path) -> Path:
     if LMCL.value:
         overrides = {"loss": "lmcl", "lmcl.margin": 0.25} | (SHORT_LMCL if CPU.value else {}) | overrides
     model = fold_jax.Model(fold_jax.train(config, Path(WORKDIR.value, name), overrides=overrides, store=STORE.value))
-    embed_from_store(model, read_domains(test), path := Path(WORKDIR.value, f"{name}.h5"))
+    domains, path = read_domains(test), Path(WORKDIR.value, f"{name}.h5")
+    vectors = model.embedder(stored_features(open_store(load_config(config, overrides), domains, STORE.value), domains))
+    made_by = {"model": config, "fingerprint": model.card.fingerprint, "features": model.card.features.origin}
+    with atomic(path) as partial:
+        write_embeddings(partial, [domain.id for domain in domains], vectors, made_by)
     return path
 
 

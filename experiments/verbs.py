@@ -20,7 +20,7 @@ from absl import flags
 
 import fold_jax
 from fold_jax.cli.process import tune_process
-from fold_jax.io.fasta import write_fasta
+from fold_jax.io.fasta import Record, write_fasta
 from fold_jax.io.labels import ancestor, read_domains
 
 LABELLED = flags.DEFINE_string("labelled", None, "the large input, with headers like `>id a.1.1.2`", required=True)
@@ -75,7 +75,7 @@ def prepare(source: Path) -> None:
     few = [domain for members in [m for m in families if len(m) > 3][:2] for domain in members[:4]]
     for name, part in {"one": domains[:1], "few": few, "all": domains, "some": domains[::PAIRED]}.items():
         write_fasta(f"{name}.fa", (domain.record for domain in part))
-    Path("known.fa").write_text("".join(f">{d.id} {d.label}\n{d.sequence[1:]}\n" for d in domains), encoding="utf-8")
+    write_fasta("known.fa", (Record(domain.id, domain.sequence[1:], domain.label) for domain in domains))
     fold_jax.train("tiny", "run", overrides=SHORT | {"data": "known.fa", "splitter.steps": 50}, store="store")
     fold_jax.index("known.fa", "library", model="run")
     fold_jax.embed("all.fa", "all.h5", model="run")

@@ -64,7 +64,7 @@ def folds_of(labels: Sequence[str], fold_depth: int | None = None) -> list[str]:
     return [fold_and_superfamily(label, depth)[0] for label in labels]
 
 
-def as_code(word: str) -> str:
+def _as_code(word: str) -> str:
     """A code as SCOPe writes it, or any other word as it is."""
     return word.lower().replace("_", ".") if _CODE.fullmatch(word) else word
 
@@ -74,7 +74,7 @@ def read_domains(path: PathLike, hierarchy: bool = True) -> list[Domain]:
     domains = []
     for record in usable_records(path):
         word = next(iter(record.description.split()), "")
-        label = as_code(word)
+        label = _as_code(word)
         if not label or (hierarchy and not (_CODE.fullmatch(label) and label.count(".") == 3)):
             found = repr(word) if word else "nothing"
             raise FoldJaxError(f"{path}: record {record.id}: needs a label like a.1.1.2 after its id, but has {found}")
@@ -113,7 +113,7 @@ def read_labelled(path: PathLike, table: PathLike | None = None) -> list[Domain]
         cells.remove(name)
         if len(cells) > 1:
             raise FoldJaxError(f"{table}: line {number}: more cells than id and label, and no column is headed `label`")
-        if cells and labels.setdefault(name, as_code(cells[0])) != as_code(cells[0]):
+        if cells and labels.setdefault(name, _as_code(cells[0])) != _as_code(cells[0]):
             raise FoldJaxError(f"{table}: line {number}: a second label for {name}")
     for record in records:
         if record.id not in labels:

@@ -40,5 +40,10 @@ def embed(
             return np.fromiter(embedded(job, usable_records(sequences), model), (np.float32, (model.embedder.dim,)))
         with atomic(out) as partial:
             vectors = embedded(job, usable_records(sequences), model)
-            write_embeddings(partial, [done.id for done in job], vectors, model.made_by)
+            made_by = {
+                "model": model.name,
+                "fingerprint": model.card.fingerprint,
+                "features": model.card.features.origin,
+            }
+            write_embeddings(partial, [done.id for done in job], vectors, made_by)
     return None

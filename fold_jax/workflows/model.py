@@ -119,11 +119,6 @@ class Model:
         """Names all that decides its results."""
         return fingerprint(f"{self.card} {self.precision} {self.features.path} {last_change(self.features)}".encode())
 
-    @property
-    def made_by(self) -> dict[str, str]:
-        """What a file of its embeddings says of it."""
-        return {"model": self.name, "fingerprint": self.card.fingerprint, "features": self.card.features.origin}
-
     def _read(self, name: str, expected: str) -> dict[str, Any]:
         path = self.folder / name
         if not path.is_file() or fingerprint(packed := path.read_bytes()) != expected:

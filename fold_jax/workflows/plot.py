@@ -17,7 +17,7 @@ from fold_jax.evaluation.separation import structural_classes
 from fold_jax.io.events import read_scalars
 from fold_jax.io.files import PathLike, atomic, protect_inputs, require_writable, several
 from fold_jax.io.hdf5 import read_embeddings
-from fold_jax.io.labels import as_code, folds_of, read_labelled
+from fold_jax.io.labels import folds_of, read_labelled
 from fold_jax.io.tables import positions_of, read_rows
 
 Panel = tuple[str, Callable[[SubFigure], None]]  # a title, and what draws it
@@ -107,8 +107,9 @@ def _prototype_panels(sources: Sequence[PathLike], labels: PathLike) -> Iterator
 
 
 def _shown_folds(kind: str, named: Sequence[str], folds: np.ndarray, labels: PathLike) -> list[str]:
-    shown = list(dict.fromkeys(as_code(name) for name in named))
-    if unknown := [name for name in shown if name not in folds]:
+    known = set(folds.tolist())
+    shown = list(dict.fromkeys(name if name in known else name.lower().replace("_", ".") for name in named))
+    if unknown := [name for name in shown if name not in known]:
         raise FoldJaxError(f"{labels}: has no fold {unknown[0]}")
     _refuse_over(len(plots.COLORS), len(shown), "folds", "folds")
     return shown or plots.largest_groups(folds, _FOLDS_SHOWN[kind])
