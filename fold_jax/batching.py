@@ -22,6 +22,13 @@ class Batch:
     length: int
 
 
+@dataclasses.dataclass(frozen=True)
+class Pack(Batch):
+    """Sequences that lie end to end in `size` positions. They would fit `rows` x `length`, unless that is 0."""
+
+    size: int
+
+
 def bucket_length(length: int, per_octave: int, least: int = 8) -> int:
     """Rounds up to one of `per_octave` (a power of two) sizes between one power of two and the next."""
     step = max(least, 2 ** (length.bit_length() - 1) // per_octave)
@@ -39,6 +46,24 @@ def batches_by_size(lengths: Sequence[int], positions: int, per_octave: int, ful
         for start in range(0, len(members), most):
             indices = members[start : start + most]
             yield Batch(indices, most if full else min(most, bucket_length(len(indices), 2, least=1)), length)
+
+
+def packs(lengths: Sequence[int], positions: int, per_octave: int | None) -> Iterator[Pack]:
+    """Packs of at most `positions`, or of one sequence, longest first.
+
+    With `per_octave`, each holds one bucket's sequences and is of the full size. Without, sizes go in steps of 64.
+    """
+    order = np.argsort(np.negative(lengths), kind="stable")
+    buckets = itertools.groupby(order, lambda i: bucket_length(int(lengths[i]), per_octave, 32) if per_octave else 0)
+    for length, bucket in buckets:
+        rows = max(1, positions * (per_octave + 1) // (per_octave * length)) if per_octave else 64
+        members = np.array(list(bucket))
+        while len(members):
+            ends = np.cumsum([lengths[index] for index in members[:rows]])
+            count = max(1, int(np.searchsorted(ends, positions, "right")))
+            size = max(positions, length) if per_octave else 64 * math.ceil(ends[count - 1] / 64)
+            yield Pack(members[:count], rows, length, size)
+            members = members[count:]
 
 
 def mixed_batches(lengths: Sequence[int], positions: int, multiple: int) -> Iterator[Batch]:

@@ -18,6 +18,16 @@ def test_batches_hold_each_sequence_once(lengths, per_octave):
         assert all(lengths[i] <= batch.length == batching.bucket_length(lengths[i], per_octave) for i in batch.indices)
 
 
+@given(LENGTHS, st.sampled_from([None, 1, 2]))
+def test_packs_hold_each_sequence_once_within_their_size(lengths, per_octave):
+    packs = list(batching.packs(lengths, 1024, per_octave))
+    assert sorted(i for pack in packs for i in pack.indices) == list(range(len(lengths)))
+    for pack in packs:
+        held = [lengths[i] for i in pack.indices]
+        assert len(held) <= pack.rows and sum(held) <= pack.size and (pack.size <= 1024 or len(held) == 1)
+        assert max(held) <= pack.length if per_octave else pack.size - sum(held) < 64
+
+
 @given(LENGTHS)
 def test_mixed_batches_hold_each_sequence_once_and_all_but_the_last_are_full(lengths):
     batches = list(batching.mixed_batches(lengths, 2048, 4))

@@ -9,6 +9,7 @@ from support import cosine, random_sequence, write_esm
 
 from fold_jax import FoldJaxError, hardware
 from fold_jax.features import esm
+from fold_jax.features.attention import Attention, Spans
 from fold_jax.features.esm_weights import REVISIONS, EsmWeights
 from fold_jax.features.extractor import Extractor, windows
 from fold_jax.features.tracks import AMINO_ACIDS, THE_45, FeatureConfig, contact_image, one_hot
@@ -81,13 +82,20 @@ def test_reduced_precision_is_close(precision):
     assert cosine(exact, fast).min() > 0.999
 
 
-def test_heads_in_turns_equal_heads_at_once(esm_folder, monkeypatch):
-    results = []
-    for max_logits in 2**30, 1:
-        monkeypatch.setattr(hardware, "shapes", lambda limit=max_logits: hardware.Shapes(1024, 8, limit, False))
-        results.append(Extractor(FeatureConfig(str(esm_folder), (3,)), "float32")(SEQUENCES))
-    for (at_once,), (in_turns,) in zip(*results, strict=True):
-        np.testing.assert_allclose(at_once, in_turns, atol=2e-3)
+@pytest.mark.parametrize("max_logits", [2**30, 1])
+def test_an_accelerators_padded_rows_equal_tiles(max_logits, esm_folder, monkeypatch):
+    sequences = SEQUENCES + [random_sequence(np.random.default_rng(n), n) for n in (62, 63, 70, 200)]
+    extractor = Extractor(FeatureConfig(str(esm_folder), (3,), tracks=("layers", "psfm")), "float32")
+    in_tiles = extractor(sequences)
+    monkeypatch.setattr(hardware, "shapes", lambda: hardware.Shapes(256, 2, max_logits, full=True))
+    jax.tree.map(lambda *both: np.testing.assert_allclose(*both, atol=2e-3), extractor(sequences), in_tiles)
+
+
+def test_features_do_not_depend_on_the_sequences_packed_beside(esm_folder):
+    extractor = Extractor(FeatureConfig(str(esm_folder), (3,), stride=3), "float32")
+    sequences = [random_sequence(np.random.default_rng(n), n) for n in (1, 62, 130, 40, 700)]
+    for sequence, (together,) in zip(sequences, extractor(sequences), strict=True):
+        np.testing.assert_allclose(together, extractor([sequence])[0][0], rtol=1e-3, atol=1e-5)  # float16's last bit
 
 
 @given(st.integers(1, 40_000) | st.sampled_from([1022, 1023, 1788, 1789]), st.sampled_from([1, 3, 8]))
@@ -123,10 +131,10 @@ def test_a_stride_averages_runs_of_residues(esm_folder):
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_the_pass_lowers_for_accelerators(esm_folder, platform):
-    weights, block = EsmWeights(str(esm_folder)).load(2, "bfloat16"), esm.Block(3, "bfloat16", 2**28)
+    weights, block = EsmWeights(str(esm_folder)).load(2, "bfloat16"), esm.Block(3, "bfloat16", Attention(32, 2**28))
     weights["blocks"][1]["contact_regression"] = np.ones(3, np.float32)
     run = jax.jit(lambda *arguments: list(esm.block_outputs(block, *arguments))[-1])
-    traced = run.trace(weights, np.ones((4, 32, 1), np.int32), np.full(4, 20))
+    traced = run.trace(weights, np.ones(128, int), Spans(*(np.ones(size, int) for size in (4, 4, 128, 128))))
     assert "bf16" in traced.lower(lowering_platforms=(platform,)).as_text()
 
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from fold_jax.features import esm
+from fold_jax.features.attention import Spans
 from fold_jax.features.esm_weights import EsmWeights
 from fold_jax.features.tracks import AMINO_ACIDS
 from fold_jax.training.config import Config, SamplingConfig
@@ -80,8 +81,10 @@ class RandomEsm(EsmWeights):
 
     def load(self, depth: int, dtype: str) -> dict[str, Any]:
         """As `EsmWeights.load`. Each block has its own copy, as real weights do not stay in the cache either."""
-        block = esm.Block(self.heads, dtype, max_logits=2**20)
-        params = jax.jit(block.init)(jax.random.key(0), jnp.zeros((1, 8, self.width)), jnp.ones(1, int))["params"]
+        spans = Spans(*[np.zeros(1, int)] * 4)
+        params = jax.jit(esm.Block(self.heads, dtype).init)(jax.random.key(0), jnp.zeros((1, self.width)), spans)[
+            "params"
+        ]
         blocks = [
             jax.tree.map(lambda x: np.array(x, jnp.dtype(dtype) if x.ndim == 2 else None), params) for _ in range(depth)
         ]

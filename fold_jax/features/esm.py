@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from fold_jax.features.attention import Attention, Spans
 from fold_jax.numerics import cpu_float32, product
 
 CONTEXT = 1022  # residues; with the two end tokens, the 1,024 that ESM-2 was trained on
@@ -22,8 +23,8 @@ EPSILON = 1e-5
 
 
 def tokenize(sequence: str) -> np.ndarray:
-    """Token numbers as [length, 1], between a start and an end token."""
-    return np.r_[_START, _TOKENS[np.frombuffer(sequence.encode(), np.uint8)], _END].astype(np.int32)[:, None]
+    """Token numbers, between a start and an end token."""
+    return np.r_[_START, _TOKENS[np.frombuffer(sequence.encode(), np.uint8)], _END].astype(np.int32)
 
 
 class Linear(nn.Module):
@@ -39,11 +40,12 @@ class Linear(nn.Module):
         return product("ni,oi->no", inputs, kernel, self.dtype) + bias
 
 
-def rotate(heads: jax.Array) -> jax.Array:
-    """Rotary position embedding of [head, length, dim]. ESM-2 was trained with its frequencies in float16."""
-    length, dim = heads.shape[-2:]
-    angles = np.arange(length)[:, None] * (10_000 ** (-np.arange(0, dim, 2) / dim)).astype(np.float16).astype(float)
-    cos, sin = np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
+def rotate(heads: jax.Array, positions: jax.Array) -> jax.Array:
+    """Rotary position embedding of [token, head, dim]. ESM-2 was trained with its frequencies in float16."""
+    dim = heads.shape[-1]
+    frequencies = (10_000 ** (-np.arange(0, dim, 2) / dim)).astype(np.float16).astype(float)
+    angles = np.arange(CONTEXT + 2)[:, None] * frequencies
+    cos, sin = (jnp.asarray(wave(angles), jnp.float32)[positions, None] for wave in (np.cos, np.sin))
     first, second = jnp.split(heads, 2, axis=-1)
     return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
 
@@ -51,14 +53,6 @@ def rotate(heads: jax.Array) -> jax.Array:
 def gelu(inputs: jax.Array) -> jax.Array:
     """Equals `jax.nn.gelu` without its approximation, which goes through the slower erfc."""
     return inputs * (0.5 + 0.5 * jax.lax.erf(inputs * 0.5**0.5))
-
-
-def attend(query: jax.Array, key: jax.Array, value: jax.Array, bias: jax.Array, dtype: str, maps: bool) -> tuple:
-    """Softmax attention of [head, length, dim], and its `maps`. Dividing after the product saves a pass."""
-    logits = product("hqd,hkd->hqk", query, key, dtype) + bias[:, None]
-    weights = jnp.exp(logits - logits.max(-1, keepdims=True))
-    totals = weights.sum(-1, keepdims=True)
-    return product("hqk,hkd->hqd", weights, value, dtype) / totals, weights / totals if maps else None
 
 
 def contact_logits(maps: jax.Array, lengths: jax.Array, regression: jax.Array) -> jax.Array:
@@ -82,86 +76,69 @@ def contact_map(logits: jax.Array, bias: jax.Array) -> jax.Array:
 
 
 class Block(nn.Module):
-    """Self-attention and a feed-forward network, each behind a layer norm, on [batch, length, channel].
+    """Self-attention and a feed-forward network, each behind a layer norm, on [token, channel].
 
     Gives the new states and, with the contact head's `regression` on its heads, its share of the contact logits.
     """
 
     heads: int
     dtype: str
-    max_logits: int  # heads take turns, so that about this many attention logits are alive at once
-
-    def _attend_in_turns(self, *arrays: jax.Array, maps: bool) -> tuple:
-        count, length, _ = arrays[0].shape
-        group = max(n for n in range(1, count + 1) if count % n == 0 and n <= max(1, self.max_logits // length**2))
-        run = functools.partial(attend, dtype=self.dtype, maps=maps)
-        if group == count:
-            return run(*arrays)
-        turns = [array.reshape(-1, group, *array.shape[1:]) for array in arrays]
-        return jax.lax.map(lambda turn: run(*turn), turns)
+    attention: Attention = Attention()
 
     @nn.compact
-    def __call__(self, states: jax.Array, lengths: jax.Array, regression: jax.Array | None = None) -> tuple:
-        batch, length, width = states.shape
+    def __call__(self, states: jax.Array, spans: Spans, regression: jax.Array | None = None) -> tuple:
+        width = states.shape[-1]
+        dim = width // self.heads
         linear = functools.partial(Linear, dtype=self.dtype)
         norm = functools.partial(nn.LayerNorm, EPSILON, use_fast_variance=False)
-        states = states.reshape(-1, width)
 
         normed = norm(name="attention_norm")(states)
-        dim = width // self.heads
         query, key, value = (
-            linear(width, name=name)(normed).reshape(batch, length, -1, dim).swapaxes(1, 2).reshape(-1, length, dim)
-            for name in ("query", "key", "value")
+            linear(width, name=name)(normed).reshape(-1, self.heads, dim) for name in ("query", "key", "value")
         )
-        bias = jnp.where(jnp.arange(length) < lengths[:, None], 0.0, -1e9).repeat(self.heads, axis=0)
-        query, key = rotate(query * dim**-0.5), rotate(key)
-        attended, maps = self._attend_in_turns(query, key, value, bias, maps=regression is not None)
-        if regression is not None:
-            maps = contact_logits(maps.reshape(batch, self.heads, length, length), lengths, regression)
-        attended = attended.reshape(batch, self.heads, length, dim)
-        states += linear(width, name="attention_output")(attended.swapaxes(1, 2).reshape(-1, width))
+        query, key = rotate(query * dim**-0.5, spans.positions), rotate(key, spans.positions)
+        attended, maps = self.attention(query, key, value, spans, self.dtype, maps=regression is not None)
+        states += linear(width, name="attention_output")(attended.reshape(-1, width))
 
         hidden = linear(4 * width, name="expand")(norm(name="feed_forward_norm")(states))
-        return (states + linear(width, name="contract")(gelu(hidden))).reshape(batch, length, width), maps
+        states += linear(width, name="contract")(gelu(hidden))
+        return states, None if regression is None else contact_logits(maps, spans.lengths, regression)
 
 
 @jax.jit
 def _embed_tokens(table: jax.Array, tokens: jax.Array) -> jax.Array:
-    return table[tokens[..., 0]] * _TOKEN_DROPOUT_SCALE
+    return table[tokens] * _TOKEN_DROPOUT_SCALE
 
 
 @functools.cache
 def jitted(block: Block) -> Any:
-    """`(params, states, lengths)` to the block's results. It consumes the states.
+    """`(params, states, spans)` to the block's results. It consumes the states.
 
-    A first run compiles it for dozens of shapes. On a CPU in float32 nearly all its time is in library calls, so
+    A first run compiles it for several shapes. On a CPU in float32 nearly all its time is in library calls, so
     the compiler's further passes gain nothing, and for ESM-2 150M they double that wait.
     """
 
-    def apply(params: Any, states: jax.Array, lengths: jax.Array) -> Any:
-        return block.apply({"params": params}, states, lengths, params.get("contact_regression"))
+    def apply(params: Any, states: jax.Array, spans: Spans) -> Any:
+        return block.apply({"params": params}, states, spans, params.get("contact_regression"))
 
     options = {"xla_backend_optimization_level": 1} if cpu_float32(block.dtype) else None
     return jax.jit(apply, donate_argnums=1, compiler_options=options)
 
 
-@functools.partial(jax.jit, static_argnums=2)
-def average_runs(states: jax.Array, lengths: jax.Array, stride: int) -> jax.Array:
-    """Residues at zero mean and unit variance, and of those the float16 mean of each `stride`."""
-    batch, length, width = states.shape
-    centred = states[:, 1:] - states[:, 1:].mean(-1, keepdims=True)  # past the start token
-    residues = jnp.pad(jax.nn.standardize(centred, epsilon=EPSILON), ((0, 0), (0, (1 - length) % stride), (0, 0)))
-    real = (jnp.arange(residues.shape[1]) < lengths[:, None] - 2).reshape(batch, -1, stride, 1)
-    totals = jnp.where(real, residues.reshape(batch, -1, stride, width), 0).sum(2)
-    return (totals / jnp.maximum(real.sum(2), 1)).astype(jnp.float16)
+@jax.jit
+def average_runs(states: jax.Array, runs: jax.Array) -> jax.Array:
+    """Tokens at zero mean and unit variance, and their float16 mean over each of [run, token]. -1 is no token."""
+    standard = jax.nn.standardize(states - states.mean(-1, keepdims=True), epsilon=EPSILON)
+    real = runs[..., None] >= 0
+    return (jnp.where(real, standard[runs], 0).sum(1) / jnp.maximum(real.sum(1), 1)).astype(jnp.float16)
 
 
-def block_outputs(block: Block, weights: Any, tokens: jax.Array, lengths: jax.Array) -> Iterator[tuple]:
+def block_outputs(block: Block, weights: Any, tokens: jax.Array, spans: Spans) -> Iterator[tuple]:
     """Each block's states, which the next one consumes, and its contact logits if its weights have that head.
 
     One compiled block serves every layer. A scan would too, but it copies each layer's weights.
     """
     states = _embed_tokens(weights["tokens"], tokens)
     for params in weights["blocks"]:
-        states, contacts = jitted(block)(params, states, lengths)
+        states, contacts = jitted(block)(params, states, spans)
         yield states, contacts

@@ -16,23 +16,22 @@ from fold_jax.features.tracks import AMINO_ACIDS, BACKGROUND
 from fold_jax.numerics import product
 
 PROBES = Path(__file__).parents[1] / "pretrained" / "probes"
-_COLUMNS = esm.tokenize(AMINO_ACIDS)[1:-1, 0]
+_COLUMNS = esm.tokenize(AMINO_ACIDS)[1:-1]
 # ESM-2 was asked about a residue that it could see if that had been kept or, as often, drawn from 25 letters.
 # By Bayes' rule, seeing a letter multiplies its odds by 26.
 _SEEN = math.log(26)
 
 
 @jax.jit
-def profile(head: Any, table: jax.Array, states: jax.Array, tokens: jax.Array) -> dict[str, jax.Array]:
+def profile(head: Any, table: jax.Array, states: jax.Array, tokens: jax.Array, runs: jax.Array) -> dict[str, jax.Array]:
     """The `psfm` and `pssm` of the last block's states: in one pass, about what masking each residue would give."""
     norm = nn.LayerNorm(esm.EPSILON, use_fast_variance=False)
-    hidden = norm.apply({"params": head["final_norm"]}, states[:, 1:]).reshape(-1, states.shape[-1])  # type: ignore[union-attr]
+    hidden = norm.apply({"params": head["final_norm"]}, states[runs[:, 0]])
     hidden = esm.Linear(states.shape[-1], "float32").apply({"params": head["dense"]}, hidden)
     hidden = norm.apply({"params": head["norm"]}, esm.gelu(hidden))  # type: ignore[arg-type]
     decoder = {"kernel": table[_COLUMNS], "bias": head["bias"][_COLUMNS]}
     logits = esm.Linear(len(_COLUMNS), "float32").apply({"params": decoder}, hidden)
-    logits = logits.reshape(len(states), -1, len(_COLUMNS))  # type: ignore[union-attr]
-    logs = jax.nn.log_softmax(logits - _SEEN * (tokens[:, 1:] == _COLUMNS))
+    logs = jax.nn.log_softmax(logits - _SEEN * (tokens[runs] == _COLUMNS))  # type: ignore[operator]
     return {"psfm": jnp.exp(logs), "pssm": (logs - np.log(BACKGROUND)) * (2 / math.log(2))}
 
 
@@ -52,5 +51,5 @@ def load_probe(fingerprint: str, name: str) -> dict[str, np.ndarray]:
 def probe(weights: Any, vectors: list[jax.Array]) -> dict[str, jax.Array]:
     """The chance of each `structure` and `exposure` state, by logistic regression on each residue's vectors."""
     inputs = jnp.concatenate(vectors, axis=-1)
-    logits = product("blc,cs->bls", inputs, weights["kernel"], "float32") + weights["bias"]
+    logits = product("nc,cs->ns", inputs, weights["kernel"], "float32") + weights["bias"]
     return {"structure": jax.nn.softmax(logits[..., :3]), "exposure": jax.nn.softmax(logits[..., 3:])}

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
@@ -12,6 +12,7 @@ import numpy as np
 from fold_jax import batching, hardware
 from fold_jax.errors import FoldJaxError
 from fold_jax.features import esm, esm_heads
+from fold_jax.features.attention import Attention, Spans
 from fold_jax.features.esm_weights import EsmWeights
 from fold_jax.features.tracks import FeatureConfig, contact_image, one_hot
 
@@ -33,20 +34,35 @@ def windows(length: int, stride: int = 1) -> list[tuple[slice, slice]]:
     return [(slice(start, start + size), slice(cuts[i], cuts[i + 1])) for i, start in enumerate(starts)]
 
 
-def _outputs(config: FeatureConfig, block: esm.Block, weights: Any, tokens: jax.Array, lengths: jax.Array) -> dict:
-    """One batch's outputs from its first residue on, by the name of their part; contacts by their kind."""
+def _lay_out(tokens: list[np.ndarray], pack: batching.Pack, stride: int) -> tuple[np.ndarray, tuple]:
+    """Each sequence's first run of residues; and the tokens end to end, their spans, and every run's tokens."""
+    lengths = np.pad(list(map(len, tokens)), (0, pack.rows - len(tokens)))
+    starts, counts = np.cumsum(lengths) - lengths, -((2 - lengths[: len(tokens)]) // stride)
+    rows = np.repeat(np.arange(pack.rows), lengths)
+    columns = np.concatenate(tokens), rows, np.arange(len(rows)) - starts[rows]
+    numbers, rows, positions = np.pad(np.stack(columns), ((0, 0), (0, pack.size - len(rows))))
+    firsts, runs = np.cumsum(counts) - counts, np.full((min(pack.size, pack.size // stride + pack.rows), stride), -1)
+    residues = np.flatnonzero((positions > 0) & (positions < lengths[rows] - 1))
+    runs.flat[firsts[rows[residues]] * stride + positions[residues] - 1] = residues
+    return firsts, (numbers, Spans(starts, lengths, rows, positions), runs)
+
+
+def _outputs(
+    config: FeatureConfig, block: esm.Block, weights: Any, tokens: jax.Array, spans: Spans, runs: jax.Array
+) -> dict:
+    """One pack's outputs for each of its runs, by the name of their part; contacts for each row, by their kind."""
     names = dict(zip(config.layers, config.parts_of("layers"), strict=True)) if "layers" in config.tracks else {}
     probed = esm_heads.probe_layers(len(weights["blocks"])) if "probe" in weights else ()
     outputs, vectors, logits = {}, [], 0
-    for layer, (states, contacts) in enumerate(esm.block_outputs(block, weights, tokens, lengths), 1):
+    for layer, (states, contacts) in enumerate(esm.block_outputs(block, weights, tokens, spans), 1):
         if layer in names:
-            outputs[names[layer].name] = esm.average_runs(states, lengths, config.stride)
+            outputs[names[layer].name] = esm.average_runs(states, runs)
         if layer in probed:
-            vectors.append(esm.average_runs(states, lengths, 1))
+            vectors.append(esm.average_runs(states, runs))
         if contacts is not None:
             logits += contacts
     if "language_head" in weights:
-        outputs |= esm_heads.profile(weights["language_head"], weights["tokens"], states, tokens)
+        outputs |= esm_heads.profile(weights["language_head"], weights["tokens"], states, tokens, runs)
     if probed:
         outputs |= esm_heads.probe(weights["probe"], vectors)
     if "contact_bias" in weights:
@@ -92,24 +108,32 @@ class Extractor:
             for name, width in self.parts
         )
 
+    def _jobs(self, tokens: list[np.ndarray]) -> Iterator[hardware.Job]:
+        sizes, lengths = hardware.shapes(), list(map(len, tokens))
+        if "contacts" in self._config.tracks:  # every row's maps are alive at once
+            batches = batching.batches_by_size(lengths, sizes.positions, sizes.per_octave, sizes.full)
+            packs = [batching.Pack(b.indices, b.rows, b.length, b.rows * b.length) for b in batches]
+        else:
+            packs = list(batching.packs(lengths, sizes.positions, sizes.per_octave if sizes.full else None))
+        cudnn = hardware.has_cudnn_attention(self._dtype, self.weights.width // self.weights.heads)
+        for pack in packs:
+            block = esm.Block(self.weights.heads, self._dtype, Attention(pack.length, sizes.max_logits, cudnn))
+            firsts, arrays = _lay_out([tokens[i] for i in pack.indices], pack, self._config.stride)
+            yield (pack.indices, firsts), functools.partial(_outputs, self._config, block), arrays
+
     @hardware.shrinking
     def __call__(self, sequences: Sequence[str]) -> list[batching.Features]:
         """For each sequence, a float16 [position, channel] of each part."""
-        config, stride, sizes = self._config, self._config.stride, hardware.shapes()
+        config, stride = self._config, self._config.stride
         features = list(map(self._blank, sequences))
         pieces = [(index, *window) for index, text in enumerate(sequences) for window in windows(len(text), stride)]
         tokens = [esm.tokenize(sequences[index][seen.start * stride : seen.stop * stride]) for index, seen, _ in pieces]
-        jobs = (
-            (batch, batching.pad([(tokens[i],) for i in batch.indices], batch.rows, batch.length))
-            for batch in batching.batches_by_size(list(map(len, tokens)), sizes.positions, sizes.per_octave, sizes.full)
-        )
-        block = esm.Block(self.weights.heads, self._dtype, sizes.max_logits)
-        for batch, outputs in self._replicas.map(functools.partial(_outputs, config, block), jobs):
-            for row, piece in enumerate(batch.indices):
+        for (indices, firsts), outputs in self._replicas.map(self._jobs(tokens)):
+            for row, (piece, first) in enumerate(zip(indices, firsts, strict=True)):
                 (index, seen, kept), residues = pieces[piece], slice(1, len(tokens[piece]) - 1)
                 for (name, _), part in zip(self.parts, features[index], strict=True):
                     if name in outputs:
-                        part[kept] = outputs[name][row, kept.start - seen.start : kept.stop - seen.start]
+                        part[kept] = outputs[name][first:][kept.start - seen.start : kept.stop - seen.start]
                     elif name != "residues":
                         contacts, place = outputs["contacts"][row, residues, residues], seen.start * stride
                         image = contact_image(contacts, config.image, config.pixel, place, len(sequences[index]))

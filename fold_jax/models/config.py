@@ -45,6 +45,11 @@ class EncoderConfig:
             raise ValueError(f"{self.network} needs one of {wrong[0]} for each of filters")
 
     @property
+    def fixed_length(self) -> int | None:
+        """What the network cuts or pads every sequence to, if it does."""
+        return self.length if self.network == "cnn_blstm" else None
+
+    @property
     def takes_images(self) -> bool:
         """Whether its input is the `contacts` track."""
         return self.network in ("dcnn_blstm", "dcnn")

@@ -40,8 +40,8 @@ class Embedder:
         config, sizes = self._encoder.config, hardware.shapes()
         if config.network == "cnn_gru" and config.units <= 256:
             return batching.batches_by_size(lengths, sizes.positions, per_octave=2, full=True)
-        if config.network == "cnn_blstm":  # it pads to this length itself, so shorter buckets would only compile more
-            lengths = [max(length, config.length) for length in lengths]
+        if config.fixed_length:  # shorter buckets would only compile more
+            lengths = [max(length, config.fixed_length) for length in lengths]
         if sizes.full:
             return batching.batches_by_size(lengths, 4 * sizes.positions, per_octave=2, full=True)
         return batching.mixed_batches(lengths, (8 if config.takes_images else 32) * sizes.positions, LANES)
@@ -49,11 +49,12 @@ class Embedder:
     @hardware.shrinking
     def __call__(self, features: Sequence[batching.Features]) -> np.ndarray:
         """Unit vectors, [sequence, dim]."""
+        embed = functools.partial(unit_embeddings, self._encoder)
         jobs = (
-            (batch.indices, batching.pad([features[i] for i in batch.indices], batch.rows, batch.length))
+            (batch.indices, embed, batching.pad([features[i] for i in batch.indices], batch.rows, batch.length))
             for batch in self._batches([len(parts[0]) for parts in features])
         )
         vectors = np.empty((len(features), self.dim), np.float32)
-        for indices, batch in self._replicas.map(functools.partial(unit_embeddings, self._encoder), jobs):
+        for indices, batch in self._replicas.map(jobs):
             vectors[indices] = batch[: len(indices)]
         return vectors
