@@ -1,11 +1,10 @@
-"""Time, compile time, memory, and the matmul rate that a task is held against."""
+"""Time, memory, and the matmul rate that a task is held against."""
 
-import contextlib
 import functools
 import resource
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -19,22 +18,6 @@ def seconds(run: Callable[[], Any]) -> float:
     start = time.perf_counter()
     jax.block_until_ready(run())
     return time.perf_counter() - start
-
-
-@contextlib.contextmanager
-def compile_times() -> Iterator[list[float]]:
-    """Collects the seconds of lowering and compiling that JAX reports."""
-    times: list[float] = []
-
-    def listen(event: str, duration_secs: float, **_: Any) -> None:
-        if event.endswith(("jaxpr_to_mlir_module_duration", "backend_compile_duration")):
-            times.append(duration_secs)
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    try:
-        yield times
-    finally:
-        jax.monitoring.unregister_event_duration_listener(listen)
 
 
 def peak_bytes() -> int:

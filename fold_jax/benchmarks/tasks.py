@@ -17,7 +17,7 @@ from fold_jax.retrieval.search import Points, nearest
 from fold_jax.training.classifier import Classifier
 from fold_jax.training.config import Config, load_config
 from fold_jax.training.loop import encoder_variables
-from fold_jax.training.parallel import Rates, State, initial_state, train_step
+from fold_jax.training.parallel import Rates, State, compile_steps, initial_state, train_step
 from fold_jax.training.prototypes import PrototypeConfig, thomson_prototypes
 
 SEARCH_QUERIES, SEARCH_TOP_K = 1000, 10
@@ -33,6 +33,7 @@ class Job:
     flops: float
     dtype: str
     devices: int
+    compile_ahead: Callable[[], None] = lambda: None
 
 
 def _network(config: Config, channels: int, dtype: str) -> tuple[Classifier, State]:
@@ -82,7 +83,8 @@ def train(name: str, size: int, precision: str) -> Job:
 
     lengths = np.concatenate(plans)[:, 2]
     amount = (int(lengths.sum()), "residues") if config.encoder.network == "cnn_gru" else (len(lengths), "domains")
-    return Job(run, *amount, 3 * _forward_flops(config.encoder, state, lengths), dtype, devices)
+    ahead = functools.partial(compile_steps, classifier, state, sampler.one_of_each_length(plans))
+    return Job(run, *amount, 3 * _forward_flops(config.encoder, state, lengths), dtype, devices, ahead)
 
 
 def encoder(size: int, precision: str) -> Job:
@@ -96,9 +98,9 @@ def encoder(size: int, precision: str) -> Job:
 
 
 def esm(size: int, precision: str) -> Job:
-    """All 30 layers of ESM-2 150M, with random weights, on `size` sequences."""
+    """All 30 layers of ESM-2 150M, with random weights, on `size` sequences, averaged over runs as for `base`."""
     weights = workloads.RandomEsm()
-    extractor = Extractor(FeatureConfig(layers=(weights.depth,)), precision, weights)
+    extractor = Extractor(FeatureConfig(layers=(weights.depth,), stride=8), precision, weights)
     sequences = workloads.random_sequences(size)
     flops = weights.depth * sum(24 * weights.width**2 * n + 4 * weights.width * n**2 for n in map(len, sequences))
     residues = sum(map(len, sequences))

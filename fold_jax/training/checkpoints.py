@@ -20,14 +20,23 @@ def _checksum(arrays: Iterable[np.ndarray]) -> int:
     return sum(zlib.crc32(np.ascontiguousarray(array).data) for array in arrays)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Checkpoints:
     """Orbax's checkpointer, with a checksum in each save."""
 
     orbax: ocp.training.Checkpointer
+    _saving: ocp.AsyncResponse | None = None
+
+    def wait(self) -> None:
+        """Until the last save is on disk. Raises what it failed with."""
+        if self._saving:
+            self._saving.result()
 
     def save(self, step: int, state: State, force: bool) -> None:
-        self.orbax.save(step, state, force=force, custom_metadata={"crc32": _checksum(jax.tree.leaves(state))})
+        """Writes in the background: an accelerator takes hundreds of steps in that time."""
+        self.wait()
+        notes = {"crc32": _checksum(jax.tree.leaves(state))}
+        self._saving = self.orbax.save_async(step, state, force=force, custom_metadata=notes)
 
 
 @contextlib.contextmanager
@@ -35,7 +44,8 @@ def open_checkpoints(folder: Path) -> Iterator[Checkpoints]:
     """A save appears whole or not at all, and what a killed save left behind is removed here."""
     keep = ocp.training.preservation_policies.LatestN(n=1)
     with ocp.training.Checkpointer(folder.resolve(), preservation_policy=keep, cleanup_tmp_directories=True) as opened:
-        yield Checkpoints(opened)
+        yield (checkpoints := Checkpoints(opened))
+        checkpoints.wait()
 
 
 def _read_in_turn(folder: Path) -> Iterator[np.ndarray]:
@@ -60,6 +70,7 @@ def read_checkpoint(path: Path, like: State | None = None) -> State:
 
 def restore(checkpoints: Checkpoints, fresh: State) -> tuple[int, State]:
     """The latest step and its state, or step 0 and `fresh`."""
+    checkpoints.wait()
     if (latest := checkpoints.orbax.latest) is None:
         return 0, fresh
     return latest.step, read_checkpoint(Path(latest.path), fresh)

@@ -14,7 +14,7 @@ from fold_jax.progress import progress_bar, say
 from fold_jax.training.checkpoints import open_checkpoints, restore
 from fold_jax.training.classifier import Classifier
 from fold_jax.training.config import Config, StageConfig
-from fold_jax.training.parallel import Rates, State, train_step
+from fold_jax.training.parallel import Rates, State, compile_steps, train_step
 from fold_jax.training.sampling import Examples, Sampler
 
 Validate = Callable[[Any], dict[str, float]]  # from an encoder's variables to named figures
@@ -74,6 +74,7 @@ def run_stage(
         start, state = restore(checkpoints, state)
         if start == steps:
             return state
+        compile_steps(classifier, state, sampler.one_of_each_length(sampler.plan(start // sampler.steps_per_epoch)))
         log = stack.enter_context(_metrics_file(workdir / "metrics" / name, start))
         bar = stack.enter_context(progress_bar(name, steps, "steps", start))
         pending: list[tuple[int, float, dict[str, jax.Array]]] = []

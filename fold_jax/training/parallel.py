@@ -1,6 +1,9 @@
 """The training step, data-parallel under pmap on every device of every host. No other module uses pmap."""
 
 import functools
+import os
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -77,11 +80,29 @@ def _on_devices(state: State, _: jax.Array) -> State:
     return state
 
 
+def _split(classifier: Classifier, batch: TrainingBatch) -> TrainingBatch:
+    """The batch with a device axis."""
+    if length := classifier.config.fixed_length:  # or each length would be compiled anew
+        features = batch.features[:, :length]
+        batch = batch._replace(features=np.pad(features, ((0, 0), (0, length - features.shape[1]), (0, 0))))
+    return TrainingBatch(*(array.reshape(jax.local_device_count(), -1, *array.shape[1:]) for array in batch))
+
+
+def _placed(state: State) -> State:
+    """The state, on every device if it was in NumPy arrays."""
+    on_host = isinstance(state["moments"]["count"], np.ndarray)
+    return _on_devices(state, np.zeros(jax.local_device_count())) if on_host else state
+
+
+def compile_steps(classifier: Classifier, state: State, batches: Iterable[TrainingBatch]) -> None:
+    """Compiles the steps of such batches side by side, where `train_step` would wait for one after the other."""
+    state, rates = _placed(state), Rates(*[np.float32(0)] * len(Rates._fields))  # type: ignore[arg-type]
+    distinct = {split.features.shape: split for split in (_split(classifier, batch) for batch in batches)}
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        lowered = (parallel_step(classifier).lower(state, split, rates) for split in distinct.values())
+        list(pool.map(lambda step: step.compile(), lowered))
+
+
 def train_step(classifier: Classifier, state: State, batch: TrainingBatch, rates: Rates) -> tuple[State, dict]:
     """One step on this host's rows, which must divide evenly among its devices."""
-    if classifier.config.network == "cnn_blstm":  # it reads no further, and each length would be compiled anew
-        batch = batch._replace(features=batch.features[:, : classifier.config.length])
-    if isinstance(state["moments"]["count"], np.ndarray):
-        state = _on_devices(state, np.zeros(jax.local_device_count()))
-    split = TrainingBatch(*(array.reshape(jax.local_device_count(), -1, *array.shape[1:]) for array in batch))
-    return parallel_step(classifier)(state, split, Rates(*np.float32(rates)))  # type: ignore[arg-type, misc]
+    return parallel_step(classifier)(_placed(state), _split(classifier, batch), Rates(*np.float32(rates)))  # type: ignore[arg-type, misc]

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -61,14 +61,20 @@ class Sampler:
         batches = np.array_split(rows[order], self.steps_per_epoch)
         return [batches[index] for index in random.permutation(len(batches))]
 
+    def _length(self, plan: np.ndarray) -> int:
+        return batching.bucket_length(max(24, int(plan[:, 2].max())), per_octave=2)
+
+    def one_of_each_length(self, plans: Iterable[np.ndarray]) -> Iterator[TrainingBatch]:
+        """A batch of each shape that the plans have."""
+        return map(self.assemble, {self._length(plan): plan for plan in plans}.values())
+
     def assemble(self, plan: np.ndarray) -> TrainingBatch:
         """This host's rows of one planned batch."""
-        length = batching.bucket_length(max(24, int(plan[:, 2].max())), per_octave=2)
         mine = plan[self._share]
         items = [tuple(part[start : start + size] for part in self._examples.features[i]) for i, start, size, _ in mine]
         nothing = tuple(part[:0] for part in self._examples.features[0])
         folds, seeds = np.pad([self._examples.folds[mine[:, 0]], mine[:, 3]], ((0, 0), (0, self._rows - len(mine))))
-        features, lengths = batching.pad(items or [nothing], self._rows, length)
+        features, lengths = batching.pad(items or [nothing], self._rows, self._length(plan))
         return TrainingBatch(features, lengths, folds.astype(np.int32), seeds.astype(np.uint32))
 
     def batches(self, start: int, stop: int) -> Iterator[TrainingBatch]:

@@ -14,7 +14,7 @@ def benchmark(task: str, *, size: int | None = None, precision: str = "auto") ->
 
     The tasks are `train`, `cnn_blstm`, `dcnn_blstm`, `encoder`, `esm`, `prototypes` and `search`. Rates count real
     residues, not padding. `matmul_share` is the part of the time that the task's matrix products would take at
-    the rate that one large product reaches in the same run.
+    the rate that one large product reaches in the same run. `compile_seconds` is how much longer the first run took.
     """
     if task not in TASKS:
         raise FoldJaxError(f"no benchmark {task!r}; the tasks are: {', '.join(TASKS)}")
@@ -24,8 +24,7 @@ def benchmark(task: str, *, size: int | None = None, precision: str = "auto") ->
     on_cpu = jax.default_backend() == "cpu"
     size = size or (cpu_size if on_cpu else accelerator_size)
     job = prepare(size, precision)
-    with meters.compile_times() as compiling:
-        meters.seconds(job.run)
+    first = meters.seconds(job.compile_ahead) + meters.seconds(job.run)
     elapsed = meters.seconds(job.run)
     peak = meters.peak_bytes()
     rate = meters.matmul_rate(job.dtype) * (1 if on_cpu else job.devices)
@@ -39,7 +38,7 @@ def benchmark(task: str, *, size: int | None = None, precision: str = "auto") ->
         job.unit: job.amount,
         "seconds": elapsed,
         f"{job.unit}_per_second": job.amount / elapsed,
-        "compile_seconds": sum(compiling),
+        "compile_seconds": max(0.0, first - elapsed),
         "peak_memory_gb": peak / 1e9,
         "matmul_gflops": rate / 1e9,
         "matmul_share": job.flops / elapsed / rate,
