@@ -21,14 +21,14 @@ PRECISIONS = ("float32", "bfloat16", "float16")
 _FEWEST_POSITIONS = 64
 Item = TypeVar("Item")
 Arguments = ParamSpec("Arguments")
-Job = tuple[Any, Callable[..., Any], tuple]
+DeviceCall = tuple[Any, Callable[..., Any], tuple]
 
 
 @dataclasses.dataclass(frozen=True)
 class Shapes:
     """How large the pieces of work should be."""
 
-    positions: int  # padded positions in a batch of ESM-2
+    positions: int  # tokens in a batch of ESM-2, padding included
     per_octave: int  # length buckets in each doubling of length
     max_logits: int  # attention logits alive at once
     full: bool  # pad every batch to its most rows: an accelerator picks its kernels, and so its rounding, by shape
@@ -69,28 +69,20 @@ def shrinking(function: Callable[Arguments, Item]) -> Callable[Arguments, Item]:
     return retrying
 
 
-def _cuda_capability() -> float | None:
-    device = jax.local_devices()[0]
-    is_cuda = device.platform == "gpu" and "cuda" in device.client.platform_version.lower()
-    return float(device.compute_capability) if is_cuda else None
-
-
-def has_cudnn_attention(dtype: str, head_dim: int) -> bool:
-    """cuDNN's fused attention needs Ampere, 16-bit operands, and a head size that is a multiple of 8, up to 128."""
-    return (_cuda_capability() or 0) >= 8 and dtype != "float32" and head_dim in range(8, 129, 8)
-
-
 def choose_precision(requested: str = "auto", training: bool = False) -> str:
     """The type of matmul operands. Sums and everything else stay in float32."""
     if requested != "auto":
         if requested not in PRECISIONS:
             raise FoldJaxError(f"precision {requested!r} is not one of: auto, {', '.join(PRECISIONS)}")
         return requested
-    if jax.default_backend() == "cpu":
+    device = jax.local_devices()[0]
+    if device.platform == "cpu":
         return "bfloat16" if __cpu_features__.get("AVX512BF16") else "float32"
-    if (capability := _cuda_capability()) and capability < 8:
-        # No bfloat16 before Ampere, and gradients underflow in float16.
-        return "float16" if capability >= 7 and not training else "float32"
+    if device.platform == "gpu" and "cuda" in device.client.platform_version.lower():
+        capability = float(device.compute_capability)
+        if capability < 8:
+            # No bfloat16 before Ampere, and gradients underflow in float16.
+            return "float16" if capability >= 7 and not training else "float32"
     return "bfloat16"
 
 
@@ -101,7 +93,7 @@ class Replicas:
         self._devices = jax.local_devices()
         self._copies = [jax.device_put(weights, self._devices[0])]
 
-    def map(self, jobs: Iterable[Job]) -> Iterator[tuple[Any, Any]]:
+    def map(self, jobs: Iterable[DeviceCall]) -> Iterator[tuple[Any, Any]]:
         """Runs `function(weights, *arrays)` for each `(item, function, arrays)` on the devices in turn, in order.
 
         One job more than there are devices is in flight, each in a thread. So no device waits for the host,

@@ -1,4 +1,4 @@
-"""Self-attention within each of the sequences that lie end to end in [token, head, dim], in three equal ways."""
+"""Self-attention within each of the sequences that lie end to end in [token, head, dim], in two equal ways."""
 
 import dataclasses
 import functools
@@ -71,7 +71,6 @@ class Attention:
 
     length: int = 0
     max_logits: int = 0  # heads take turns, so that about this many logits are alive at once
-    cudnn: bool = False
 
     def _in_turns(self, arrays: list[jax.Array], lengths: jax.Array, dtype: str, maps: bool) -> tuple:
         rows, length, heads, dim = arrays[0].shape
@@ -94,10 +93,5 @@ class Attention:
             return in_tiles(query, key, value, spans, dtype), None
         places = spans.starts[:, None] + jnp.arange(self.length)
         padded = [jnp.take(array.astype(dtype), places, 0, mode="clip") for array in (query, key, value)]
-        if self.cudnn and not maps:
-            lengths = jnp.maximum(spans.lengths, 1)
-            both = {"query_seq_lengths": lengths, "key_value_seq_lengths": lengths}
-            outputs, weights = jax.nn.dot_product_attention(*padded, scale=1.0, implementation="cudnn", **both), None  # type: ignore[call-overload]
-        else:
-            outputs, weights = self._in_turns(padded, spans.lengths, dtype, maps)
+        outputs, weights = self._in_turns(padded, spans.lengths, dtype, maps)
         return outputs[spans.rows, spans.positions], weights

@@ -108,16 +108,15 @@ class Extractor:
             for name, width in self.parts
         )
 
-    def _jobs(self, tokens: list[np.ndarray]) -> Iterator[hardware.Job]:
+    def _jobs(self, tokens: list[np.ndarray]) -> Iterator[hardware.DeviceCall]:
         sizes, lengths = hardware.shapes(), list(map(len, tokens))
         if "contacts" in self._config.tracks:  # every row's maps are alive at once
             batches = batching.batches_by_size(lengths, sizes.positions, sizes.per_octave, sizes.full)
             packs = [batching.Pack(b.indices, b.rows, b.length, b.rows * b.length) for b in batches]
         else:
             packs = list(batching.packs(lengths, sizes.positions, sizes.per_octave if sizes.full else None))
-        cudnn = hardware.has_cudnn_attention(self._dtype, self.weights.width // self.weights.heads)
         for pack in packs:
-            block = esm.Block(self.weights.heads, self._dtype, Attention(pack.length, sizes.max_logits, cudnn))
+            block = esm.Block(self.weights.heads, self._dtype, Attention(pack.length, sizes.max_logits))
             firsts, arrays = _lay_out([tokens[i] for i in pack.indices], pack, self._config.stride)
             yield (pack.indices, firsts), functools.partial(_outputs, self._config, block), arrays
 
