@@ -16,7 +16,7 @@ from fold_jax.models.encoder import EncoderConfig
 from fold_jax.training import loop, stages
 from fold_jax.training.classifier import Classifier
 from fold_jax.training.config import Config, StageConfig, load_config
-from fold_jax.training.parallel import Rates, initial_state, parallel_step, train_step
+from fold_jax.training.parallel import Rates, compile_steps, initial_state, parallel_step, train_step
 from fold_jax.training.sampling import TrainingBatch
 
 # Dies when Orbax has written the arrays of the LMCL stage's second checkpoint, and is about to commit them.
@@ -111,6 +111,35 @@ def test_the_step_is_optax_adam_and_leaves_the_prototypes(l2, decay, optimizer):
     after, _ = train_step(classifier, state, batch, Rates(0.01, l2, decay, 30, 0.6))
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), after["params"], expected)
     np.testing.assert_array_equal(after["statistics"]["prototypes"], state["statistics"]["prototypes"])
+
+
+def test_a_step_that_was_compiled_ahead_is_not_compiled_again():
+    classifier, state, batch = small_step()
+    batch, events = batch._replace(features=np.tile(batch.features, (1, 2, 1))), []
+
+    def listen(event, *_, **__):
+        events.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        compile_steps(classifier, state, [batch])
+        ahead = len(events)
+        for _ in range(2):
+            state, _ = train_step(classifier, state, batch, Rates(0.01, 0, 0, 30, 0.6))
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+    assert any("compile_duration" in event for event in events[:ahead])
+    assert not any("compile_duration" in event for event in events[ahead:])
+
+
+def test_a_failed_save_stops_the_run(overrides, tmp_path, monkeypatch):
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("orbax.checkpoint.path.atomicity.AtomicRenameTemporaryPath.finalize", full)
+    with pytest.raises(OSError, match="No space left"):
+        fold_jax.train("tiny", tmp_path, overrides=overrides | {"loss": "softmax", "checkpoint_every": 1000})
+    assert not (tmp_path / "model").exists()
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
