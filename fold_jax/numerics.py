@@ -15,9 +15,14 @@ def product(subscripts: str, left: jax.Array, right: jax.Array, dtype: str) -> j
     return jnp.einsum(subscripts, *operands, precision=precision, preferred_element_type=jnp.float32)
 
 
-def cpu_float32(dtype: str) -> bool:
+def on_cpu() -> bool:
     """Whether products run in the library whose habits the layouts below were measured against."""
-    return dtype == "float32" and jax.default_backend() == "cpu"
+    return jax.default_backend() == "cpu"
+
+
+def _transposed(matrix: jax.Array) -> jax.Array:
+    """A transposed copy. An XLA:CPU product that sees the transposition misses the fast library, or its bfloat16."""
+    return jax.lax.optimization_barrier(matrix.T.ravel()).reshape(matrix.shape[::-1])
 
 
 def thin_product(kernel: jax.Array, dtype: str) -> Callable[[jax.Array], jax.Array]:
@@ -26,10 +31,10 @@ def thin_product(kernel: jax.Array, dtype: str) -> Callable[[jax.Array], jax.Arr
     XLA:CPU packs the right operand anew each time, which doubles the cost of 16 rows. So there the kernel goes on
     the left, and a barrier keeps XLA from turning it back.
     """
-    if not cpu_float32(dtype):
+    if not on_cpu():
         return functools.partial(product, "bi,io->bo", right=kernel.astype(dtype), dtype=dtype)
-    transposed = kernel.T
-    return lambda rows: jax.lax.optimization_barrier(transposed @ rows.T).T
+    transposed = _transposed(kernel.astype(dtype))
+    return lambda rows: jax.lax.optimization_barrier(product("oi,bi->ob", transposed, rows, dtype)).T
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
@@ -54,8 +59,8 @@ def _matmul_backward(dtype: str, rounded: tuple, cotangent: jax.Array) -> tuple[
 def kernel_gradient(inputs: jax.Array, cotangent: jax.Array, dtype: str) -> jax.Array:
     """The gradient of `matmul` by its kernel, summed over all leading axes."""
     inputs, cotangent = inputs.reshape(-1, inputs.shape[-1]), cotangent.reshape(-1, cotangent.shape[-1])
-    if cpu_float32(dtype):  # a product that transposes its left operand itself misses the fast library
-        return jax.lax.optimization_barrier(inputs.T) @ cotangent
+    if on_cpu():
+        return product("in,no->io", _transposed(inputs.astype(dtype)), cotangent, dtype)
     return product("ni,no->io", inputs, cotangent, dtype)
 
 

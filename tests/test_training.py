@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import socket
@@ -12,7 +13,10 @@ from support import ROOT, finish, start_python, train_arguments
 from tensorboardX.proto.event_pb2 import Event
 
 import fold_jax
+from fold_jax import hardware
+from fold_jax.models.cells import GRU
 from fold_jax.models.encoder import EncoderConfig
+from fold_jax.models.recurrent import Recurrent
 from fold_jax.training import loop, stages
 from fold_jax.training.classifier import Classifier
 from fold_jax.training.config import Config, StageConfig, load_config
@@ -148,6 +152,15 @@ def test_the_step_lowers_for_accelerators(platform):
     step = jax.jit(parallel_step(classifier.clone(dtype="bfloat16")))
     traced = step.trace(state, TrainingBatch(*(array[None] for array in batch)), Rates(0.01, 0.0, 0.0, 30.0, 0.6))
     assert "bf16" in traced.lower(lowering_platforms=(platform,)).as_text()
+
+
+@pytest.mark.skipif(hardware.choose_precision() != "bfloat16", reason="this processor has no bfloat16")
+def test_a_cpu_does_not_widen_the_products_of_a_bfloat16_recurrence():
+    layer, arrays = Recurrent(GRU, 256, False, "bfloat16"), (np.ones((32, 32, 128), np.float32), np.full(32, 32))
+    gradient = jax.jit(jax.grad(lambda *inputs: layer.apply(*inputs, arrays[1])[0].sum(), (0, 1)))
+    program = gradient.lower(jax.eval_shape(layer.init, jax.random.key(0), *arrays), arrays[0]).compile().as_text()
+    types = dict(re.findall(r"(%\S+) = (\w+)", program))
+    assert {types[operand] for operand in re.findall(r" dot\((\S+),", program)} == {"bf16"}
 
 
 def test_the_papers_rate_drops_to_a_tenth_at_epoch_40():

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from fold_jax.features.attention import Attention, Spans
-from fold_jax.numerics import cpu_float32, product
+from fold_jax.numerics import on_cpu, product
 
 CONTEXT = 1022  # residues; with the two end tokens, the 1,024 that ESM-2 was trained on
 _START, _END, _FIRST_RESIDUE = 0, 2, 4
@@ -114,14 +114,14 @@ def _embed_tokens(table: jax.Array, tokens: jax.Array) -> jax.Array:
 def jitted(block: Block) -> Any:
     """`(params, states, spans)` to the block's results. It consumes the states.
 
-    A first run compiles it for several shapes. On a CPU in float32 nearly all its time is in library calls, so
-    the compiler's further passes gain nothing, and for ESM-2 150M they double that wait.
+    A first run compiles it for several shapes. On a CPU the compiler's further passes gain nothing, and for
+    ESM-2 150M they double that wait.
     """
 
     def apply(params: Any, states: jax.Array, spans: Spans) -> Any:
         return block.apply({"params": params}, states, spans, params.get("contact_regression"))
 
-    options = {"xla_backend_optimization_level": 1} if cpu_float32(block.dtype) else None
+    options = {"xla_backend_optimization_level": 1} if on_cpu() else None
     return jax.jit(apply, donate_argnums=1, compiler_options=options)
 
 

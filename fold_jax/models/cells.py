@@ -10,19 +10,20 @@ import jax
 import jax.numpy as jnp
 
 Arrays = tuple[jax.Array, ...]
+Gates = list[jax.Array]
 
 
 class Cell(NamedTuple):
     """A state is `states` arrays of [batch, dim], of which the first is the output.
 
-    `forward(from_input, from_state, state)` takes two [batch, gate, dim], and gives the next state and the slopes.
+    `forward(from_input, from_state, state)` takes a [batch, dim] for each gate, and gives the next state and slopes.
     `backward(d_next, slopes)` gives the gradients by `from_state`, by those last gates of `from_input` in which
     the two differ, and by `state` other than through `from_state`.
     """
 
     gates: int
     states: int
-    forward: Callable[[jax.Array, jax.Array, Arrays], tuple[Arrays, Arrays]]
+    forward: Callable[[Gates, Gates, Arrays], tuple[Arrays, Arrays]]
     backward: Callable[[Arrays, Arrays], tuple[jax.Array, Arrays, Arrays]]
 
 
@@ -30,13 +31,13 @@ def _sigmoid(x: jax.Array) -> jax.Array:
     return 0.5 + 0.5 * jnp.tanh(0.5 * x)
 
 
-def _gru_forward(from_input: jax.Array, from_state: jax.Array, states: Arrays) -> tuple[Arrays, Arrays]:
+def _gru_forward(from_input: Gates, from_state: Gates, states: Arrays) -> tuple[Arrays, Arrays]:
     (state,) = states
-    reset = _sigmoid(from_input[:, 0] + from_state[:, 0])
-    update = _sigmoid(from_input[:, 1] + from_state[:, 1])
-    candidate = jnp.tanh(from_input[:, 2] + reset * from_state[:, 2])
+    reset = _sigmoid(from_input[0] + from_state[0])
+    update = _sigmoid(from_input[1] + from_state[1])
+    candidate = jnp.tanh(from_input[2] + reset * from_state[2])
     by_candidate = (1 - update) * (1 - candidate**2)
-    by_reset = by_candidate * from_state[:, 2] * reset * (1 - reset)
+    by_reset = by_candidate * from_state[2] * reset * (1 - reset)
     by_update = (state - candidate) * update * (1 - update)
     by_state_gates = jnp.stack([by_reset, by_update, by_candidate * reset], axis=1)
     return (candidate + update * (state - candidate),), (by_state_gates, by_candidate, update)
@@ -47,10 +48,10 @@ def _gru_backward(d_next: Arrays, slopes: Arrays) -> tuple[jax.Array, Arrays, Ar
     return d_state[:, None] * by_state_gates, (d_state * by_candidate,), (d_state * by_state,)
 
 
-def _lstm_forward(from_input: jax.Array, from_state: jax.Array, states: Arrays) -> tuple[Arrays, Arrays]:
-    gates = from_input + from_state
-    write, keep, show = (_sigmoid(gates[:, gate]) for gate in (0, 1, 3))
-    candidate = jnp.tanh(gates[:, 2])
+def _lstm_forward(from_input: Gates, from_state: Gates, states: Arrays) -> tuple[Arrays, Arrays]:
+    gates = list(map(jnp.add, from_input, from_state))
+    write, keep, show = (_sigmoid(gates[gate]) for gate in (0, 1, 3))
+    candidate = jnp.tanh(gates[2])
     memory = keep * states[1] + write * candidate
     shown = jnp.tanh(memory)
     by_gates = [

@@ -44,7 +44,8 @@ class Embedder:
             lengths = [max(length, config.fixed_length) for length in lengths]
         if sizes.full:
             return batching.batches_by_size(lengths, 4 * sizes.positions, per_octave=2, full=True)
-        return batching.mixed_batches(lengths, (8 if config.takes_images else 32) * sizes.positions, LANES)
+        positions = (8 if config.takes_images else 32) * sizes.positions
+        return batching.mixed_batches(lengths, positions, LANES[self._encoder.dtype])
 
     @hardware.shrinking
     def __call__(self, features: Sequence[batching.Features]) -> np.ndarray:

@@ -15,9 +15,9 @@ import jax.numpy as jnp
 
 from fold_jax.models.cells import Cell
 from fold_jax.models.lanes import Layout, lay_out, move, share_out
-from fold_jax.numerics import cpu_float32, kernel_gradient, product, thin_product
+from fold_jax.numerics import kernel_gradient, on_cpu, product, thin_product
 
-LANES = 16  # the fewest that keep a CPU's float32 product at its full rate
+LANES = {"float32": 16, "bfloat16": 32, "float16": 16}  # the fewest that keep a CPU's product near its full rate
 _PLACES = 512  # in a block
 
 
@@ -39,18 +39,20 @@ def _forward(
     weights: Weights, inputs: jax.Array, starts: jax.Array, count: jax.Array, cell: Cell, dtype: str, keep: bool
 ) -> tuple:
     blocks, lanes, dim = _stow(inputs, dtype), inputs.shape[2], len(weights.state_kernel)
-    input_kernel, by_state_kernel = weights.input_kernel.astype(dtype), thin_product(weights.state_kernel, dtype)
+    # An array for each gate: XLA:CPU does not vectorise a step that cuts its gates out of one.
+    input_kernels = jnp.split(weights.input_kernel.astype(dtype), cell.gates, axis=-1)
+    by_state_kernel = thin_product(weights.state_kernel, dtype)
 
     def step(state: tuple, now: tuple) -> tuple:
         projected, start = now
         state = tuple(jnp.where(start, 0, array) for array in state)
-        from_input = (projected + weights.input_bias).reshape(lanes, cell.gates, dim)
-        from_state = (by_state_kernel(state[0]) + weights.state_bias).reshape(from_input.shape)
+        from_input = list(map(jnp.add, projected, jnp.split(weights.input_bias, cell.gates)))
+        from_state = jnp.split(by_state_kernel(state[0]) + weights.state_bias, cell.gates, axis=-1)
         updated, slopes = cell.forward(from_input, from_state, state)
         return updated, (updated[0], [_stow(array, dtype) for array in (state[0], *slopes)] if keep else [])
 
     def block(index: Any, state: tuple) -> tuple:
-        projected = product("tbi,io->tbo", blocks[index].view(dtype), input_kernel, dtype)
+        projected = [product("tbi,io->tbo", blocks[index].view(dtype), kernel, dtype) for kernel in input_kernels]
         return jax.lax.scan(step, state, (projected, starts[index]))
 
     def advance(index: jax.Array, loop: tuple) -> tuple:
@@ -145,7 +147,7 @@ class Recurrent(nn.Module):
     @nn.compact
     def __call__(self, inputs: jax.Array, lengths: jax.Array) -> tuple[jax.Array, jax.Array]:
         batch, length, _ = inputs.shape
-        lanes = min(batch, LANES) if cpu_float32(self.dtype) else batch  # an accelerator wants few steps
+        lanes = min(batch, LANES[self.dtype]) if on_cpu() else batch  # an accelerator wants few steps
         steps = -(-batch // lanes) * length
         blocks = -(-steps // min(max(_PLACES // lanes, 8), 32))
         shape, firsts = (blocks * -(-steps // blocks), lanes), share_out(lengths, lanes)
