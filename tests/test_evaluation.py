@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import SHARED, needs_shared, random_sequence
 
 import fold_jax
-from fold_jax.evaluation.ranking import expected_hits, level_pairs, three_levels, two_halves
+from fold_jax.evaluation.ranking import expected_hits, level_pairs, sensitivities, three_levels, two_halves
 from fold_jax.evaluation.splits import split_domains
 from fold_jax.io import downloads
 from fold_jax.io.fasta import read_fasta
@@ -41,6 +41,32 @@ def test_levels_equal_a_plain_ranking(labels, seed):
         assert results[level]["queries"] == len(ranks)
         for top in 1, 5:
             assert results[level][f"top{top}"] == (pytest.approx(100 * np.mean(np.less(ranks, top))) if ranks else None)
+
+
+@given(LABELS, st.integers(0, 99))
+def test_sensitivity_equals_a_walk_to_the_first_other_fold(labels, seed):
+    scores, rows = np.random.default_rng(seed).integers(9, size=(len(labels), len(labels))), []
+    for query, label in enumerate(labels):
+        shared = [sum(other[:end] == label[:end] for end in (3, 5, 7)) for other in labels]
+        family, superfamily, fold = (sum(count >= least for count in shared) for least in (3, 2, 1))
+        ranked = sorted((-scores[query, t], shared[t]) for t in range(len(labels)) if t != query)  # a tie is lost
+        found = list(itertools.takewhile(bool, (count for _, count in ranked)))
+        if 1 < family < superfamily < fold:
+            sizes = family - 1, superfamily - family + 1, fold - superfamily + 1
+            rows.append([100 * found.count(count) / size for count, size in zip((3, 2, 1), sizes, strict=True)])
+    results = sensitivities(scores.__getitem__, labels).values()
+    assert {level["sensitivity_queries"] for level in results} == {len(rows)}
+    assert [level["sensitivity"] for level in results] == (pytest.approx(np.mean(rows, 0)) if rows else [None] * 3)
+
+
+@needs_shared
+def test_sensitivity_has_the_queries_of_foldseeks_own_results():
+    with gzip.open(SHARED / "foldseek/labels.tsv.gz", "rt") as table:
+        labels = [line.split()[1] for line in table]
+    with gzip.open(SHARED / "foldseek/foldseek_structures.rocx.gz", "rt") as published:
+        queries = len(published.readlines()) - 1
+    results = sensitivities(lambda rows: np.zeros((len(rows), len(labels))), labels)
+    assert results["fold"] == {"sensitivity_queries": queries, "sensitivity": 0, "sensitivity_error": 0}
 
 
 def test_the_bootstrap_error_is_the_binomial_one():

@@ -1,4 +1,4 @@
-"""LINDAHL's protocols: top-k accuracy at three levels, and the two halves."""
+"""LINDAHL's top-k accuracy at three levels and its two halves, and Foldseek's sensitivity."""
 
 from collections.abc import Callable, Sequence
 
@@ -76,6 +76,30 @@ def three_levels(scores: Scores, labels: Sequence[str]) -> dict[str, dict]:
             f"top{top}_error": float(bootstrap_means(percent).std()) if len(percent) else None,
         }
     return results
+
+
+def sensitivities(scores: Scores, labels: Sequence[str]) -> dict[str, dict]:
+    """The percent of a level's positives that score above every other fold, as Foldseek's benchmark counts it.
+
+    Its queries have positives at all three levels, and it adds one to their number at the two farther levels.
+    """
+    pairs, shares = [level_pairs(labels, level) for level in _CLOSER], []
+    for queries in _blocks(np.arange(len(labels)), len(labels)):
+        positives, negatives = zip(*(of_level(queries) for of_level in pairs), strict=True)
+        counts = np.stack([positive.sum(axis=1) for positive in positives], axis=1)
+        if (counted := counts.all(axis=1)).any():
+            block = scores(queries[counted])
+            ahead = block > np.where(negatives[-1][counted], block, -np.inf).max(axis=1, keepdims=True)
+            found = np.stack([(ahead & positive[counted]).sum(axis=1) for positive in positives], axis=1)
+            shares.extend(100 * found / (counts[counted] + [0, 1, 1]))
+    return {
+        level: {
+            "sensitivity_queries": len(percent),
+            "sensitivity": float(percent.mean()) if shares else None,
+            "sensitivity_error": float(bootstrap_means(percent).std()) if shares else None,
+        }
+        for level, percent in zip(_CLOSER, np.reshape(shares, (-1, len(_CLOSER))).T, strict=True)
+    }
 
 
 def two_halves(scores: Scores, labels: Sequence[str], first: np.ndarray, second: np.ndarray) -> dict:
