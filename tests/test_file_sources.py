@@ -123,6 +123,14 @@ def authors(tmp_path):
     return records, arrays, FeatureConfig(source="arrays", path=str(tmp_path))
 
 
+@pytest.mark.parametrize("command", ["predict", "evaluate --labels", "index --out out", "svm --out out"])
+def test_stand_in_letters_never_reach_esm(command, cli, workdir, tmp_path, authors, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    list_to_fasta("list", tmp_path, "list.fa")
+    status, _, message = cli(*command.split(), "list.fa", "--models" if "svm" in command else "--model", workdir)
+    assert status and "record d1: has stand-in letters" in message and not (tmp_path / "out").exists()
+
+
 def test_the_authors_arrays_are_found_from_their_list_as_from_true_sequences(tmp_path, authors):
     records, arrays, config = authors
     list_to_fasta(tmp_path / "list", tmp_path, tmp_path / "list.fa")

@@ -44,7 +44,7 @@ def rebuild_chains(records: Iterable[Record]) -> list[Chain]:
     for record in records:
         if found := _RANGE.match(record.description):
             label, chain, first, last = found.groups()
-            by_chain[record.id[1:5], chain].append((int(first), int(last), Domain(record.id, record.sequence, label)))
+            by_chain[record.id[1:5], chain].append((int(first), int(last), Domain.of(record, label)))
     runs: list[list[Domain]] = []
     for parts in by_chain.values():
         end = -np.inf

@@ -9,7 +9,7 @@ from fold_jax import batching
 from fold_jax.errors import FoldJaxError
 from fold_jax.features.extractor import Extractor
 from fold_jax.features.tracks import PROFILES, FeatureConfig, NamedFiles, Source
-from fold_jax.io.fasta import Record
+from fold_jax.io.fasta import STAND_IN, Record
 
 
 class Joined:
@@ -47,9 +47,16 @@ def open_source(config: FeatureConfig, precision: str = "auto") -> Source:
     )
 
 
+def genuine(record: Record) -> Record:
+    """The record, unless its letters are stand-ins, from which features would be made up."""
+    if record.description.endswith(STAND_IN):
+        raise FoldJaxError(f"record {record.id}: has {STAND_IN}")
+    return record
+
+
 def registered(source: Source, records: Iterable[Record]) -> Iterable[Record]:
     """The records, which a source of files has to see before it is asked for their sequences."""
-    return source.register(records) if isinstance(source, NamedFiles) else records
+    return source.register(records) if isinstance(source, NamedFiles) else map(genuine, records)
 
 
 def last_change(config: FeatureConfig) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fold_jax.errors import FoldJaxError
-from fold_jax.io.fasta import Record, write_fasta
+from fold_jax.io.fasta import STAND_IN, Record, write_fasta
 from fold_jax.io.files import PathLike, protect_inputs
 from fold_jax.io.folders import Folder
 from fold_jax.io.numbers import require_finite
@@ -54,7 +54,7 @@ def _records(listing: PathLike, folder: Folder) -> Iterator[Record]:
             raise FoldJaxError(f"{path}: its first 20 columns are not one-hot, so it needs a FASTA file of its own")
         if len(sequence) != int(length):
             raise FoldJaxError(f"{path}: has {len(sequence)} rows, but line {number} of {listing} says {length}")
-        yield Record(name, sequence, f"{family} stand-in letters, for source=arrays only")
+        yield Record(name, sequence, f"{family} {STAND_IN}")
     if not started:
         raise FoldJaxError(f"{listing}: holds no rows of `name length family fold`")
 

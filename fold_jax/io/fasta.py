@@ -10,6 +10,7 @@ from fold_jax.errors import FoldJaxError
 from fold_jax.io.files import PathLike, read_lines, text_output
 
 MAX_LENGTH = 40_000
+STAND_IN = "stand-in letters, for source=arrays only"  # ends the header of a sequence that is known up to a renaming
 _NUCLEIC = "looks like DNA or RNA, not protein"
 _LAYOUT = re.compile(r"[\s\d.\-]")
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fold_jax.errors import FoldJaxError
-from fold_jax.io.fasta import Record, usable_records
+from fold_jax.io.fasta import STAND_IN, Record, usable_records
 from fold_jax.io.files import PathLike, read_lines
 
 DEPTH = {"fold": 2, "superfamily": 3, "family": 4}
@@ -24,11 +24,17 @@ class Domain:
     id: str
     sequence: str
     label: str
+    stand_in: bool = dataclasses.field(default=False, compare=False)
+
+    @classmethod
+    def of(cls, record: Record, label: str = "") -> "Domain":
+        """The record under a label."""
+        return cls(record.id, record.sequence, label, record.description.endswith(STAND_IN))
 
     @property
     def record(self) -> Record:
         """As it is written to FASTA."""
-        return Record(self.id, self.sequence, self.label)
+        return Record(self.id, self.sequence, self.label + f" {STAND_IN}" * self.stand_in)
 
 
 def ancestor(label: str, level: str) -> str:
@@ -78,7 +84,7 @@ def read_domains(path: PathLike, hierarchy: bool = True) -> list[Domain]:
         if not label or (hierarchy and not (_CODE.fullmatch(label) and label.count(".") == 3)):
             found = repr(word) if word else "nothing"
             raise FoldJaxError(f"{path}: record {record.id}: needs a label like a.1.1.2 after its id, but has {found}")
-        domains.append(Domain(record.id, record.sequence, label))
+        domains.append(Domain.of(record, label))
     return domains
 
 
@@ -118,4 +124,4 @@ def read_labelled(path: PathLike, table: PathLike | None = None) -> list[Domain]
     for record in records:
         if record.id not in labels:
             raise FoldJaxError(f"{table}: no label for record {record.id} of {path}")
-    return [Domain(record.id, record.sequence, labels[record.id]) for record in records]
+    return [Domain.of(record, labels[record.id]) for record in records]

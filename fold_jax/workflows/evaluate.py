@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from fold_jax.errors import FoldJaxError
-from fold_jax.evaluation.ranking import Scores, cosine_scores, fitted_halves, three_levels, two_halves
+from fold_jax.evaluation.ranking import Scores, cosine_scores, fitted_halves, sensitivities, three_levels, two_halves
 from fold_jax.io.files import PathLike, several
 from fold_jax.io.hdf5 import read_embeddings
 from fold_jax.io.labels import Domain, group_numbers, read_domains
@@ -20,16 +20,21 @@ MOST_DOMAINS = 4000  # for a forest, which holds every pair's features
 
 
 def _ranked(score: Scores, codes: list[str], sides: list[np.ndarray]) -> dict[str, Any]:
-    return three_levels(score, codes) | ({"two_fold": two_halves(score, codes, *sides)} if sides else {})
+    levels = three_levels(score, codes)
+    for level, figures in sensitivities(score, codes).items():
+        levels[level] |= figures
+    return levels | ({"two_fold": two_halves(score, codes, *sides)} if sides else {})
 
 
 def _plain(domains: list[Domain], positions: dict[str, int], options: "PairOptions") -> tuple[Scores, str]:
     if model := options.get("model"):
-        from fold_jax.workflows.embed import embed  # the other two sources need no JAX
+        from fold_jax.workflows.embed import embedded  # the other two sources need no JAX
+        from fold_jax.workflows.jobs import Job
         from fold_jax.workflows.model import as_model
 
         model = as_model(model)
-        score = cosine_scores(embed({domain.id: domain.sequence for domain in domains}, model=model))
+        with Job() as job:
+            score = cosine_scores(np.stack(list(embedded(job, (domain.record for domain in domains), model))))
         return score, f"model {model.name} on {model.card.features.origin}"
     if scores := options.get("scores"):
         return read_scores(scores, positions).__getitem__, f"scores {scores}"
@@ -64,7 +69,7 @@ def _by_forest(
         scores = every_pair(forest.scoring(columns), len(domains))[..., 0]
         return _ranked(scores.__getitem__, codes, sides) | {"source": f"forest {stored} on {given}"}
     features, folds = every_pair(columns, len(domains)), group_numbers(codes, "fold")
-    results: dict[str, Any] = three_levels(protocols.ten_fold(features, folds).__getitem__, codes)
+    results = _ranked(protocols.ten_fold(features, folds).__getitem__, codes, [])
     if sides:
         results["two_fold"] = fitted_halves(functools.partial(protocols.forest_scores, features, folds), codes, *sides)
     return results | {"source": f"forests cross-validated on {given}"}
@@ -94,6 +99,8 @@ def evaluate(
     **options: Unpack["PairOptions"],
 ) -> dict[str, Any]:
     """Top-1 and top-5 in percent at `family`, `superfamily` and `fold` level, and `two_fold` for `halves`.
+
+    Each level also has Foldseek's `sensitivity` up to the first false positive.
 
     Give one of `model`, `embeddings` (the cosines of several files are averaged) and `scores`. Or fuse any of
     `PairOptions`: `fusion="forest"` fits forests on the set's own pairs, by ten parts and by halves; `forest` is a

@@ -7,7 +7,7 @@ from ml_collections import ConfigDict
 
 from fold_jax import hardware
 from fold_jax.errors import FoldJaxError
-from fold_jax.features.sources import open_source
+from fold_jax.features.sources import genuine, open_source
 from fold_jax.features.store import FeatureStore
 from fold_jax.features.tracks import FeatureConfig
 from fold_jax.io.fasta import Sequences, usable_records
@@ -32,6 +32,6 @@ def extract_features(
     features = checked(vars(settings.features) | {"tracks": wanted}, FeatureConfig)
     if features.source in ("files", "arrays"):
         raise FoldJaxError(f"features from {features.source} are read when they are needed, and not stored")
-    records = list(usable_records(sequences))
+    records = list(map(genuine, usable_records(sequences)))
     hardware.use_compilation_cache()
     return FeatureStore(open_source(features, settings.precision), store).fill([record.sequence for record in records])

@@ -16,7 +16,7 @@ from flax import traverse_util
 
 from fold_jax import hardware
 from fold_jax.errors import FoldJaxError
-from fold_jax.features.sources import last_change, open_source, registered
+from fold_jax.features.sources import genuine, last_change, open_source, registered
 from fold_jax.features.tracks import FeatureConfig, Source
 from fold_jax.io.fasta import Record
 from fold_jax.io.files import PathLike
@@ -137,7 +137,7 @@ class Model:
 
     def register(self, records: Iterable[Record]) -> Iterable[Record]:
         """The records, which a model that is fed from files has to see before it embeds their sequences."""
-        return records if self.features.source == "esm" else registered(self.source, records)
+        return map(genuine, records) if self.features.source == "esm" else registered(self.source, records)
 
     @functools.cached_property
     def reference(self) -> Library:

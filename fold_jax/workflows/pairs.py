@@ -160,7 +160,7 @@ def pairs(sequences: Sequences, out: PathLike, **options: Unpack[PairOptions]) -
         raise FoldJaxError("pairs takes no scores; give them to `forest` or `evaluate`")
     protect_inputs([out], [sequences, *input_files(options)])
     require_writable(out)
-    domains = [Domain(record.id, record.sequence, "") for record in usable_records(sequences)]
+    domains = list(map(Domain.of, usable_records(sequences)))
     named = sequences if isinstance(sequences, str | os.PathLike) else "the sequences"
     ids = list(positions_of([domain.id for domain in domains], named))
     columns = joined(PairFeatures(options).parts(domains))
