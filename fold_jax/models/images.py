@@ -6,6 +6,7 @@ import jax.numpy as jnp
 
 from fold_jax.models.convolution import convolve
 from fold_jax.models.layers import kernel_init, max_pool, random_bits
+from fold_jax.numerics import on_cpu
 
 # On a CPU, large images go through a layer in groups: before the pool, a whole batch of them takes gigabytes.
 _LARGE, _GROUP = 128, 16
@@ -48,7 +49,7 @@ class PooledConv(nn.Module):
                 images = max_pool(images, min(self.pool + 1, images.shape[axis]), self.pool, axis)
             return images
 
-        if side < _LARGE or batch % _GROUP or jax.default_backend() != "cpu":
+        if side < _LARGE or batch % _GROUP or not on_cpu():
             return layer(inputs)
         pooled = jax.lax.map(layer, jnp.moveaxis(inputs.reshape(side, side, -1, _GROUP, channels), 2, 0))
         return jnp.moveaxis(pooled, 0, 2).reshape(*pooled.shape[1:3], batch, self.features)
