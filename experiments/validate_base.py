@@ -8,7 +8,7 @@ from pathlib import Path
 
 import script
 from absl import flags
-from inputs import DATA, STORE
+from inputs import DATA, STORE, define_overrides
 
 from fold_jax import hardware
 from fold_jax.evaluation.ranking import cosine_scores, three_levels
@@ -26,6 +26,7 @@ VARIANTS = {
     "float32": {"precision": "float32"},
 }
 CHOSEN = flags.DEFINE_list("variants", list(VARIANTS), "which to train")
+OVERRIDES = define_overrides()
 
 
 def main(_: list[str]) -> None:
@@ -34,11 +35,12 @@ def main(_: list[str]) -> None:
     train, valid = split_domains(dataset.train + dataset.valid, "family", 0.15)
     labels = [domain.label for domain in valid]
     for name in CHOSEN.value:
-        config = load_config("base", VARIANTS[name])
+        config = load_config("base", OVERRIDES() | VARIANTS[name])
         store = FeatureStore(Extractor(config.features), STORE.value)
         with tempfile.TemporaryDirectory() as workdir:
             variables = fit(config, examples(store, train), Path(workdir), validate=lambda _: {})
-        vectors, dim = Embedder(config.encoder, variables)(stored_features(store, valid)), config.encoder.dim
+        embedder = Embedder(config.encoder, variables, config.precision)
+        vectors, dim = embedder(stored_features(store, valid)), config.encoder.dim
         parts = {"both": vectors, "network": vectors[:, :dim], "shortcut": vectors[:, dim:]}
         script.update_results(
             "validation", {name: {key: three_levels(cosine_scores(x), labels) for key, x in parts.items()}}
