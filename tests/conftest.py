@@ -60,6 +60,13 @@ def model(workdir):
     return fold_jax.Model(workdir, precision="float32")
 
 
+@pytest.fixture(params=["cuda", "tpu"])
+def accelerator(request, monkeypatch):
+    """A platform to lower for. The code takes the branches that it would take there."""
+    monkeypatch.setattr("jax.default_backend", lambda: request.param.replace("cuda", "gpu"))
+    return request.param
+
+
 @pytest.fixture
 def cli(capsys):
     """Runs a command line in this process, and gives its status, standard output and standard error."""

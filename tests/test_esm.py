@@ -129,13 +129,12 @@ def test_a_stride_averages_runs_of_residues(esm_folder):
         np.testing.assert_allclose(runs, expected, atol=2e-3)
 
 
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_the_pass_lowers_for_accelerators(esm_folder, platform):
+def test_the_pass_lowers_for_accelerators(esm_folder, accelerator):
     weights, block = EsmWeights(str(esm_folder)).load(2, "bfloat16"), esm.Block(3, "bfloat16", Attention(32, 2**28))
     weights["blocks"][1]["contact_regression"] = np.ones(3, np.float32)
     run = jax.jit(lambda *arguments: list(esm.block_outputs(block, *arguments))[-1])
     traced = run.trace(weights, np.ones(128, int), Spans(*(np.ones(size, int) for size in (4, 4, 128, 128))))
-    assert "bf16" in traced.lower(lowering_platforms=(platform,)).as_text()
+    assert "bf16" in traced.lower(lowering_platforms=(accelerator,)).as_text()
 
 
 def test_the_key_follows_the_weights_and_not_the_folder(esm_folder, tmp_path):

@@ -216,14 +216,14 @@ def test_padding_rows_change_no_image_and_no_statistic(config):
 
 
 @pytest.mark.parametrize("config", [PROFILE, IMAGE])
-def test_the_backward_pass_lowers_for_accelerators(config):
+def test_the_backward_pass_lowers_for_accelerators(config, accelerator):
     encoder, features = Encoder(config, "bfloat16"), normal(2, 16, 16 if config.takes_images else 3)
 
     def loss(variables):
         return encoder.apply(variables, features, np.array([16, 0]), np.uint32([1, 2]), mutable="statistics")[0].sum()
 
     traced = jax.jit(jax.grad(loss)).trace(network(config)[1])
-    assert "bf16" in traced.lower(lowering_platforms=("cuda", "tpu")).as_text()
+    assert "bf16" in traced.lower(lowering_platforms=(accelerator,)).as_text()
 
 
 @pytest.mark.parametrize("name", ["deepsvm_pssm", "deepsvm_psfm", "deepsvm_contacts", "deepfr"])

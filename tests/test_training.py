@@ -39,9 +39,9 @@ def weights(workdir):
     return load_file(workdir / "model" / "weights.safetensors")
 
 
-def assert_close_weights(first, second):
+def assert_close_weights(first, second, atol=5e-3):
     for name, array in weights(first).items():
-        np.testing.assert_allclose(array, weights(second)[name], atol=5e-3, rtol=5e-3, err_msg=name)
+        np.testing.assert_allclose(array, weights(second)[name], atol=atol, rtol=5e-3, err_msg=name)
 
 
 def logged(workdir, stage, tag):
@@ -146,12 +146,11 @@ def test_a_failed_save_stops_the_run(overrides, tmp_path, monkeypatch):
     assert not (tmp_path / "model").exists()
 
 
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_the_step_lowers_for_accelerators(platform):
+def test_the_step_lowers_for_accelerators(accelerator):
     classifier, state, batch = small_step()
     step = jax.jit(parallel_step(classifier.clone(dtype="bfloat16")))
     traced = step.trace(state, TrainingBatch(*(array[None] for array in batch)), Rates(0.01, 0.0, 0.0, 30.0, 0.6))
-    assert "bf16" in traced.lower(lowering_platforms=(platform,)).as_text()
+    assert "bf16" in traced.lower(lowering_platforms=(accelerator,)).as_text()
 
 
 @pytest.mark.skipif(hardware.choose_precision() != "bfloat16", reason="this processor has no bfloat16")
@@ -204,7 +203,10 @@ def test_a_checkpoint_restores_on_another_number_of_devices(workdir, overrides, 
     assert_close_weights(tmp_path, workdir)
 
 
-def test_two_processes_match_one(workdir, overrides, tmp_path):
+def test_two_processes_match_one(overrides, tmp_path):
+    # A long LMCL stage at a high rate blows rounding up, until no two curves agree.
+    overrides, one = overrides | {"lmcl.epochs": 2, "lmcl.learning_rate": 1e-3}, tmp_path / "one"
+    fold_jax.train("tiny", one, overrides=overrides)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
@@ -214,7 +216,9 @@ def test_two_processes_match_one(workdir, overrides, tmp_path):
         assert all("2 cpu device(s)" in finish(host)[1] for host in hosts)
     finally:
         hosts[1].kill()
-    assert_close_weights(tmp_path / "run", workdir)
+    assert_close_weights(tmp_path / "run", one, 5e-4)
+    for stage in "softmax", "thomson_lmcl":
+        assert logged(tmp_path / "run", stage, "train/loss") == pytest.approx(logged(one, stage, "train/loss"), 1e-3)
 
 
 def test_bfloat16_follows_the_curve_of_float32(workdir, overrides, tmp_path):
