@@ -17,6 +17,7 @@ from fold_jax.features.extractor import Extractor
 from fold_jax.features.store import FeatureStore
 from fold_jax.models.embedder import Embedder
 from fold_jax.training.config import load_config
+from fold_jax.training.loop import unvalidated
 from fold_jax.training.stages import fit
 from fold_jax.workflows.dataset import examples, read_dataset, stored_features
 
@@ -38,7 +39,7 @@ def main(_: list[str]) -> None:
         config = load_config("base", OVERRIDES() | VARIANTS[name])
         store = FeatureStore(Extractor(config.features), STORE.value)
         with tempfile.TemporaryDirectory() as workdir:
-            variables = fit(config, examples(store, train), Path(workdir), validate=lambda _: {})
+            variables = fit(config, examples(store, train), Path(workdir), unvalidated)
         embedder = Embedder(config.encoder, variables, config.precision)
         vectors, dim = embedder(stored_features(store, valid)), config.encoder.dim
         parts = {"both": vectors, "network": vectors[:, :dim], "shortcut": vectors[:, dim:]}

@@ -15,6 +15,7 @@ from numpy._core._multiarray_umath import __cpu_features__
 
 from fold_jax.errors import FoldJaxError
 from fold_jax.io.cache import cache_folder
+from fold_jax.numerics import on_cpu
 from fold_jax.progress import say
 
 PRECISIONS = ("float32", "bfloat16", "float16")
@@ -44,9 +45,8 @@ _halvings = 0  # how often this process has run out of device memory
 
 def shapes() -> Shapes:
     """A CPU wants batches that fit its cache and compiles fast; an accelerator is the opposite."""
-    on_cpu = jax.default_backend() == "cpu"
-    positions, per_octave, max_logits = (1024, 8, 2**21) if on_cpu else (16384, 2, 2**28)
-    return Shapes(positions >> _halvings, per_octave, max_logits >> _halvings, full=not on_cpu)
+    positions, per_octave, max_logits = (1024, 8, 2**21) if on_cpu() else (16384, 2, 2**28)
+    return Shapes(positions >> _halvings, per_octave, max_logits >> _halvings, full=not on_cpu())
 
 
 def shrinking(function: Callable[Arguments, Item]) -> Callable[Arguments, Item]:

@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from fold_jax.numerics import product
+from fold_jax.numerics import on_cpu, product
 
 
 def seconds(run: Callable[[], Any]) -> float:
@@ -29,7 +29,7 @@ def peak_bytes() -> int:
 
 def matmul_rate(dtype: str) -> float:
     """Operations a second of one device, in the best of several large products."""
-    side = 1536 if jax.default_backend() == "cpu" else 8192
+    side = 1536 if on_cpu() else 8192
     matrix = jax.device_put(np.random.default_rng(0).standard_normal((side, side), np.float32)).astype(dtype)
     multiply = jax.jit(functools.partial(product, "ij,jk->ik", dtype=dtype))
     return 2 * side**3 / min(seconds(lambda: multiply(matrix, matrix)) for _ in range(20))

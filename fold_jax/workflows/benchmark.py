@@ -7,6 +7,7 @@ import jax
 from fold_jax.benchmarks import meters
 from fold_jax.benchmarks.tasks import TASKS
 from fold_jax.errors import FoldJaxError
+from fold_jax.numerics import on_cpu
 
 
 def benchmark(task: str, *, size: int | None = None, precision: str = "auto") -> dict[str, Any]:
@@ -21,13 +22,12 @@ def benchmark(task: str, *, size: int | None = None, precision: str = "auto") ->
     if size is not None and size < 1:
         raise FoldJaxError(f"size must be at least 1, not {size}")
     prepare, cpu_size, accelerator_size = TASKS[task]
-    on_cpu = jax.default_backend() == "cpu"
-    size = size or (cpu_size if on_cpu else accelerator_size)
+    size = size or (cpu_size if on_cpu() else accelerator_size)
     job = prepare(size, precision)
     first = meters.seconds(job.compile_ahead) + meters.seconds(job.run)
     elapsed = meters.seconds(job.run)
     peak = meters.peak_bytes()
-    rate = meters.matmul_rate(job.dtype) * (1 if on_cpu else job.devices)
+    rate = meters.matmul_rate(job.dtype) * (1 if on_cpu() else job.devices)
     return {
         "task": task,
         "size": size,
