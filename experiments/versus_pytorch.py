@@ -140,6 +140,7 @@ def main(_: list[str]) -> None:
         name, {"versions": {package: version(package) for package in ("jax", "torch", "transformers", "numpy")}}
     )
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["FOLD_JAX_CACHE"] = folder  # so that a first run has to compile
         for task in CHOSEN.value:
             script.update_results(name, {task: whole_process(Path(folder)) if task == "embed" else in_process(task)})
 
