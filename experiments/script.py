@@ -1,4 +1,4 @@
-"""How the scripts here start, time a process, and they keep their results."""
+"""How the scripts here start, time a process, and keep their results."""
 
 import json
 import logging

@@ -44,14 +44,17 @@ def grid(**choices: list) -> list[Settings]:
 
 # Without 16-bit arithmetic in the processor, PyTorch emulates it, many times slower than float32.
 FAST = "float16" if GPU else "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
-NETWORK = {"packed": [False, True] if GPU else [False], "by_length": [True]}
 TRANSFORMER = grid(precision=[FAST], tokens=[8192, 32768] if GPU else [512, 2048])
-IN_TRAINING = ["float32"] + ["autocast", "bfloat16"] * (FAST != "float32")
+IN_TRAINING = ["float32"] * (not GPU) + ["autocast", FAST] * (FAST != "float32")
+TRAINER = {"packed": [False], "by_length": [True], "graphs": [False]}
+ONLY_ON_A_GPU = [grid(precision=[FAST], **TRAINER | {setting: [True]})[0] for setting in ("packed", "graphs")]
 CANDIDATES = {
-    "train": grid(precision=IN_TRAINING, **NETWORK),
+    "train": grid(precision=IN_TRAINING, **TRAINER) + ONLY_ON_A_GPU * GPU,
     "cnn_blstm": grid(precision=IN_TRAINING, packed=[False, True]),
     "dcnn_blstm": grid(precision=IN_TRAINING, channels_last=[False, True]),
-    "encoder": grid(precision=[FAST], **NETWORK, batch=[64, 256, 1024] if GPU else [32, 64]),
+    "encoder": grid(
+        precision=[FAST], packed=[False] + [True] * GPU, by_length=[True], batch=[256, 1024] if GPU else [32, 64]
+    ),
     "esm": TRANSFORMER,
     "embed": TRANSFORMER,
     "prototypes": grid(form=["gram"]),
@@ -60,7 +63,7 @@ CANDIDATES = {
 # The paper's way is slow, so it gets a smaller workload of the same spread.
 PAPER = {"precision": "float32", "packed": True, "by_length": False}
 PAPERS_WAY = {
-    "train": (16 if GPU else 1, PAPER),
+    "train": (16 if GPU else 1, PAPER | {"graphs": False}),
     "encoder": (1024 if GPU else 128, PAPER | {"batch": 64}),
     "esm": (512 if GPU else 32, {"precision": "float32", "tokens": 1024}),
     "prototypes": (10, {"form": "pdist"}),

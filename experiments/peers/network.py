@@ -8,10 +8,17 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from fold_jax import batching
 from fold_jax.benchmarks import workloads
 from fold_jax.training.config import Config
+from peers.graphs import graphed
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def upload(tensor: torch.Tensor) -> torch.Tensor:
+    """Without waiting for the device."""
+    return tensor.pin_memory().to(DEVICE, non_blocking=True) if tensor.device.type != DEVICE else tensor
 
 
 class Layer(nn.Sequential):
@@ -35,7 +42,7 @@ class Network(nn.Module):
         self.embedding = nn.Sequential(nn.Linear(2048, workloads.DIM), nn.Tanh(), nn.Dropout(0.2))
 
     def forward(self, features: torch.Tensor, host_lengths: torch.Tensor) -> torch.Tensor:
-        lengths = host_lengths.to(DEVICE)
+        lengths = upload(host_lengths)
         steps, rows = (
             torch.arange(features.shape[1], device=DEVICE)[:, None],
             torch.arange(len(features), device=DEVICE),
@@ -55,35 +62,50 @@ class Network(nn.Module):
 
 def pad(arrays: list[np.ndarray], dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
     padded = nn.utils.rnn.pad_sequence([torch.from_numpy(array) for array in arrays], batch_first=True)
-    return padded.to(DEVICE).to(dtype), torch.tensor([len(array) for array in arrays])
+    return upload(padded).to(dtype), torch.tensor([len(array) for array in arrays])
 
 
 def prepare(network: nn.Module, precision: str) -> tuple[nn.Module, torch.dtype, torch.autocast]:
     """`precision` is a type for the weights themselves, or `autocast` for float32 weights and 16-bit products."""
     dtype = torch.float32 if precision == "autocast" else getattr(torch, precision)
-    return network.to(DEVICE, dtype), dtype, torch.autocast(DEVICE, enabled=precision == "autocast")
+    return (
+        network.to(DEVICE, dtype),
+        dtype,
+        torch.autocast(DEVICE, enabled=precision == "autocast", cache_enabled=False),
+    )
 
 
-def train(size: int, precision: str, packed: bool, by_length: bool) -> tuple[Callable[[], None], int]:
-    """Batches by length are the very ones that fold_jax trains on."""
+def train(size: int, precision: str, packed: bool, by_length: bool, graphs: bool) -> tuple[Callable[[], None], int]:
+    """Batches by length are the very ones that fold_jax trains on. `graphs` cannot go with `packed`."""
     config = Config()
     sampling = config.sampling if by_length else dataclasses.replace(config.sampling, length_noise=100)
     examples = workloads.random_examples()
     _, plans = workloads.spread_of_epoch(examples, sampling, size)
     network, dtype, autocast = prepare(Network(packed), precision)
-    optimizer = torch.optim.Adam(network.parameters(), 1e-3, weight_decay=config.weight_decay, fused=by_length)
+    optimizer = torch.optim.Adam(
+        network.parameters(), 1e-3, weight_decay=config.weight_decay, fused=by_length, capturable=graphs
+    )
     prototypes = functional.normalize(torch.randn(workloads.FOLDS, workloads.DIM, device=DEVICE))
+
+    def step(features: torch.Tensor, lengths: torch.Tensor, folds: torch.Tensor) -> torch.Tensor:
+        with autocast:
+            embeddings = network(features, lengths)
+        margins = config.lmcl.margin * functional.one_hot(folds, workloads.FOLDS)
+        loss = functional.cross_entropy(config.lmcl.scale * (embeddings @ prototypes.T - margins), folds)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        return loss.detach()
+
+    take_step = graphed(step) if graphs else step
 
     def run() -> None:
         for plan in plans:
-            folds = torch.from_numpy(examples.folds[plan[:, 0]]).to(DEVICE)
-            with autocast:
-                embeddings = network(*pad([examples.features[i][0] for i in plan[:, 0]], dtype))
-            margins = config.lmcl.margin * functional.one_hot(folds, workloads.FOLDS)
-            loss = functional.cross_entropy(config.lmcl.scale * (embeddings @ prototypes.T - margins), folds)
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
+            features, lengths = pad([examples.features[i][0] for i in plan[:, 0]], dtype)
+            if graphs:  # fewer shapes, and no argument on the host
+                more = batching.bucket_length(features.shape[1], per_octave=8) - features.shape[1]
+                features, lengths = functional.pad(features, (0, 0, 0, more)), upload(lengths)
+            loss = take_step(features, lengths, upload(torch.from_numpy(examples.folds[plan[:, 0]])))
         loss.item()
 
     return run, sum(int(plan[:, 2].sum()) for plan in plans)
