@@ -17,10 +17,9 @@ from pathlib import Path
 import numpy as np
 import script
 from absl import flags
-from inputs import DATA, STORE, define_overrides
+from inputs import DATA, STORE, define_overrides, pooled
 
 from fold_jax import hardware
-from fold_jax.batching import Features
 from fold_jax.cli.process import tune_process
 from fold_jax.evaluation.ranking import bootstrap_means, cosine_scores, expected_hits, level_pairs, three_levels
 from fold_jax.io.files import atomic
@@ -59,13 +58,6 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
-def pooled(features: Features, longest: int | None = None) -> Features:
-    joined = np.concatenate(features, axis=1, dtype=np.float32)
-    starts = np.arange(0, len(joined), POOL)
-    means = np.add.reduceat(joined, starts) / np.diff(starts, append=len(joined))[:, None]
-    return (means[:longest].astype(np.float16),)
-
-
 def network_config(network: str) -> Config:
     """The Thomson row's, from which the other two follow."""
     return load_config(network + "_cpu" * CPU.value, OVERRIDES())
@@ -83,8 +75,8 @@ def train_row(network: str, loss: str, test: list[Domain]) -> None:
         config = softmax_config(config) if loss == "softmax" else dataclasses.replace(config, loss=loss)
         train, queries = examples(store, dataset.train), stored_features(store, test)
         if CPU.value:
-            train = dataclasses.replace(train, features=[pooled(parts, LONGEST) for parts in train.features])
-            queries = list(map(pooled, queries))
+            train = dataclasses.replace(train, features=[pooled(parts, POOL, LONGEST) for parts in train.features])
+            queries = [pooled(parts, POOL) for parts in queries]
         vectors = Embedder(config.encoder, fit(config, train, folder, unvalidated), config.precision)(queries)
         with atomic(folder / f"{loss}.h5") as partial:
             write_embeddings(partial, [domain.id for domain in test], vectors, {"model": f"{network} {loss}"})
