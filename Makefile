@@ -1,5 +1,5 @@
 # Each target makes the environment that it needs in .venv.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test lint clean
@@ -21,9 +21,8 @@ lint: .venv/.dev
 	@$(BIN)/pip install --quiet --editable . >&2
 	@touch $@
 
-# The parity tests compare with this PyTorch.
 .venv/.dev: .venv/.core
-	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[dev,peers]"
+	$(BIN)/pip install --quiet --editable ".[dev,peers]"
 	@touch $@
 
 clean:

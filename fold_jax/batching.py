@@ -4,13 +4,11 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
 # One sequence's features: a [length, channel] array for each part, such as a layer of ESM-2.
 Features = tuple[np.ndarray, ...]
-Item = TypeVar("Item")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,7 +75,7 @@ def mixed_batches(lengths: Sequence[int], positions: int, multiple: int) -> Iter
         yield Batch(indices, min(most, bucket_length(len(indices), 2, least=1)), length)
 
 
-def chunks_by_size(items: Iterable[Item], length: Callable[[Item], int], residues: int) -> Iterator[list[Item]]:
+def chunks_by_size[Item](items: Iterable[Item], length: Callable[[Item], int], residues: int) -> Iterator[list[Item]]:
     """Runs of items that are just over `residues` long together: the unit that is held in memory and saved."""
     chunk, total = [], 0
     for item in items:

@@ -7,7 +7,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 from jax.experimental.compilation_cache import compilation_cache
@@ -19,9 +19,8 @@ from fold_jax.numerics import on_cpu
 from fold_jax.progress import say
 
 PRECISIONS = ("float32", "bfloat16", "float16")
+AMPERE = 8  # its compute capability
 _FEWEST_POSITIONS = 64
-Item = TypeVar("Item")
-Arguments = ParamSpec("Arguments")
 DeviceCall = tuple[Any, Callable[..., Any], tuple]
 
 
@@ -49,7 +48,7 @@ def shapes() -> Shapes:
     return Shapes(positions >> _halvings, per_octave, max_logits >> _halvings, full=not on_cpu())
 
 
-def shrinking(function: Callable[Arguments, Item]) -> Callable[Arguments, Item]:
+def shrinking[**Arguments, Item](function: Callable[Arguments, Item]) -> Callable[Arguments, Item]:
     """Runs `function` again with halved `shapes` for as long as it runs out of device memory."""
 
     @functools.wraps(function)
@@ -69,20 +68,24 @@ def shrinking(function: Callable[Arguments, Item]) -> Callable[Arguments, Item]:
     return retrying
 
 
+def cuda_capability() -> float:
+    """The compute capability of an NVIDIA GPU, and 0 on any other device."""
+    device = jax.local_devices()[0]
+    is_cuda = device.platform == "gpu" and "cuda" in device.client.platform_version.lower()
+    return float(device.compute_capability) if is_cuda else 0
+
+
 def choose_precision(requested: str = "auto", training: bool = False) -> str:
     """The type of matmul operands. Sums and everything else stay in float32."""
     if requested != "auto":
         if requested not in PRECISIONS:
             raise FoldJaxError(f"precision {requested!r} is not one of: auto, {', '.join(PRECISIONS)}")
         return requested
-    device = jax.local_devices()[0]
-    if device.platform == "cpu":
+    if jax.local_devices()[0].platform == "cpu":
         return "bfloat16" if __cpu_features__.get("AVX512BF16") else "float32"
-    if device.platform == "gpu" and "cuda" in device.client.platform_version.lower():
-        capability = float(device.compute_capability)
-        if capability < 8:
-            # No bfloat16 before Ampere, and gradients underflow in float16.
-            return "float16" if capability >= 7 and not training else "float32"
+    if 0 < (capability := cuda_capability()) < AMPERE:
+        # No bfloat16 before Ampere, and gradients underflow in float16.
+        return "float16" if capability >= 7 and not training else "float32"
     return "bfloat16"
 
 
@@ -117,7 +120,7 @@ class Replicas:
 @functools.cache
 def use_compilation_cache() -> None:
     """Keeps compiled programs between runs, unless the caller has told JAX where to keep them."""
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+    if jax.config.jax_compilation_cache_dir is None:
         folder = cache_folder() / "compiled"
         with contextlib.suppress(OSError):  # a home that cannot be written to only costs time
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -31,7 +31,7 @@ def profile(head: Any, table: jax.Array, states: jax.Array, tokens: jax.Array, r
     hidden = norm.apply({"params": head["norm"]}, esm.gelu(hidden))  # type: ignore[arg-type]
     decoder = {"kernel": table[_COLUMNS], "bias": head["bias"][_COLUMNS]}
     logits = esm.Linear(len(_COLUMNS), "float32").apply({"params": decoder}, hidden)
-    logs = jax.nn.log_softmax(logits - _SEEN * (tokens[runs] == _COLUMNS))  # type: ignore[operator]
+    logs = jax.nn.log_softmax(logits - _SEEN * (tokens[runs] == _COLUMNS))
     return {"psfm": jnp.exp(logs), "pssm": (logs - np.log(BACKGROUND)) * (2 / math.log(2))}
 
 

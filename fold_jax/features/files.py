@@ -3,7 +3,6 @@
 import abc
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from fold_jax.io.labels import Domain
 from fold_jax.io.structure import EXPOSURES, STRUCTURES, read_exposure, read_structure
 from fold_jax.progress import progress_bar
 
-Named = TypeVar("Named", bound=Record | Domain)
 _Files = dict[str, tuple[str, Path]]  # for each kind of file that a record needs, its suffix and its path
 _PROFILES = {"pssm": profiles.pssm_profile, "hhm": profiles.hhm_profile, "a3m": profiles.a3m_profile}
 # The first that is there is read. PSIPRED leaves its first pass in `.ss`, beside its result in `.ss2`.
@@ -52,7 +50,7 @@ class _FolderSource(abc.ABC):
     @abc.abstractmethod
     def _read(self, record: Record, files: _Files) -> batching.Features: ...
 
-    def register(self, records: Iterable[Named]) -> Iterator[Named]:
+    def register[Named: Record | Domain](self, records: Iterable[Named]) -> Iterator[Named]:
         """Passes records on, and notes where their files are. One that cannot be embedded needs none."""
         folder = Folder(self._config.path)
         for given in records:

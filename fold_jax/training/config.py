@@ -8,7 +8,7 @@ import re
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 from flax.traverse_util import flatten_dict, unflatten_dict
@@ -19,8 +19,6 @@ from fold_jax.features.tracks import FeatureConfig
 from fold_jax.io.files import PathLike
 from fold_jax.models.encoder import EncoderConfig
 from fold_jax.training.prototypes import PrototypeConfig
-
-Checked = TypeVar("Checked")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -145,7 +143,7 @@ def _parse(value: Any, default: Any) -> Any:
     return (value,) if isinstance(default, tuple) and isinstance(value, int) else value
 
 
-def checked(fields: Mapping[str, Any], kind: type[Checked]) -> Checked:
+def checked[Checked](fields: Mapping[str, Any], kind: type[Checked]) -> Checked:
     """Nested fields as a config's dataclass."""
     try:
         return msgspec.convert(fields, kind)

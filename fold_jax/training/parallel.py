@@ -96,7 +96,7 @@ def _placed(state: State) -> State:
 
 def compile_steps(classifier: Classifier, state: State, batches: Iterable[TrainingBatch]) -> None:
     """Compiles the steps of such batches side by side, where `train_step` would wait for one after the other."""
-    state, rates = _placed(state), Rates(*[np.float32(0)] * len(Rates._fields))  # type: ignore[arg-type]
+    state, rates = _placed(state), Rates(*[np.float32(0)] * len(Rates._fields))
     distinct = {split.features.shape: split for split in (_split(classifier, batch) for batch in batches)}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         lowered = (parallel_step(classifier).lower(state, split, rates) for split in distinct.values())
@@ -105,4 +105,4 @@ def compile_steps(classifier: Classifier, state: State, batches: Iterable[Traini
 
 def train_step(classifier: Classifier, state: State, batch: TrainingBatch, rates: Rates) -> tuple[State, dict]:
     """One step on this host's rows, which must divide evenly among its devices."""
-    return parallel_step(classifier)(_placed(state), _split(classifier, batch), Rates(*np.float32(rates)))  # type: ignore[arg-type, misc]
+    return parallel_step(classifier)(_placed(state), _split(classifier, batch), Rates(*np.float32(rates)))
