@@ -11,7 +11,7 @@ from fold_jax.training.classifier import Classifier
 from fold_jax.training.parallel import Rates, initial_state, train_step
 from fold_jax.training.sampling import TrainingBatch
 
-classifier = Classifier(EncoderConfig(filters=(4, 6), blocks=1, units=5, dim=7), 3, "lmcl")
+classifier = Classifier(EncoderConfig(filters=(4, 6), blocks=1, units=5, dim=7), 3, "lmcl", renormalize=True)
 random = np.random.default_rng(0)
 lengths = np.array([24, 17, 3, 1, 9, 0, 0, 0], np.int32)  # the last of four devices holds only padding
 features = random.normal(size=(8, 24, 3)).astype(np.float32)

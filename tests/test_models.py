@@ -171,6 +171,21 @@ def test_batch_norm_counts_real_residues_only(lengths):
     np.testing.assert_allclose(outputs[mask], (real - real.mean(0)) / np.sqrt(real.var(0) + 1e-5), atol=1e-3)
 
 
+def test_renormalization_has_the_values_of_inference_and_the_gradient_of_batch_norm():
+    inputs, mask = 1 + 2 * normal(4, 9, 3), np.ones((4, 9, 1), bool)
+    variables = MaskedBatchNorm().init(KEY, inputs, mask, False)
+
+    def trained(renormalize):
+        run = functools.partial(MaskedBatchNorm(renormalize=renormalize).apply, variables, mutable="statistics")
+        (d_inputs,), outputs = gradients(lambda inputs: run(inputs, mask, True)[0], inputs)
+        return outputs, d_inputs, run(inputs, mask, True)[1]
+
+    (outputs, d_inputs, changed), (_, d_plain, _) = trained(True), trained(False)
+    np.testing.assert_allclose(outputs, MaskedBatchNorm().apply(variables | changed, inputs, mask, False), atol=1e-5)
+    ratio = np.sqrt(inputs.var((0, 1)) / changed["statistics"]["variance"])
+    np.testing.assert_allclose(d_inputs, ratio * d_plain, atol=1e-4)
+
+
 def test_dropout_masks_are_independent_and_at_their_rate():
     seeds = np.arange(8, dtype=np.uint32)
     first, second = (np.asarray(dropout(jnp.ones((8, 200, 64)), 0.2, seeds, site)) for site in (0, 1))

@@ -37,7 +37,7 @@ class Job:
 
 
 def _network(config: Config, channels: int, dtype: str) -> tuple[Classifier, State]:
-    classifier = Classifier(config.encoder, workloads.FOLDS, config.loss, dtype)
+    classifier = Classifier(config.encoder, workloads.FOLDS, config.loss, dtype, renormalize=config.sampling.narrow)
     state = initial_state(classifier, channels, seed=0)
     if config.loss == "thomson_lmcl":
         shape = workloads.FOLDS, workloads.DIM

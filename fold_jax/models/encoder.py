@@ -19,6 +19,7 @@ class Encoder(nn.Module):
     config: EncoderConfig = EncoderConfig()
     dtype: str = "float32"
     axis_name: str | None = None
+    renormalize: bool = False  # the batch norm of FoldHSphere's networks
 
     @nn.nowrap
     def _cnn_gru(self, hidden: jax.Array, lengths: jax.Array, seeds: jax.Array | None) -> jax.Array:
@@ -27,7 +28,8 @@ class Encoder(nn.Module):
 
         def layer(inputs: jax.Array, filters: int, width: int, name: str) -> jax.Array:
             outputs = nn.relu(Conv(filters, width, self.dtype, name=f"{name}_conv")(inputs))
-            outputs = MaskedBatchNorm(self.axis_name, name=f"{name}_norm")(outputs, mask, seeds is not None)
+            norm = MaskedBatchNorm(self.axis_name, self.renormalize, name=f"{name}_norm")
+            outputs = norm(outputs, mask, seeds is not None)
             return jnp.where(mask, dropout(outputs, config.dropout, seeds, next(numbers)), 0)
 
         def stack(inputs: jax.Array, name: str) -> jax.Array:

@@ -12,6 +12,7 @@ from fold_jax.numerics import matmul
 
 # Uniform within 1/sqrt(fan-in), as in PyTorch, which the paper's settings were tuned with.
 kernel_init = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+_EPSILON = 1e-5
 
 
 class Dense(nn.Module):
@@ -97,10 +98,25 @@ def _max_pool_backward(window: int, stride: int, axis: int, saved: tuple, cotang
 max_pool.defvjp(_max_pool_forward, _max_pool_backward)
 
 
+def _renormalized(
+    mean: jax.Array, variance: jax.Array, running_mean: jax.Array, running_variance: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The batch's statistics, moved onto the running ones by a constant ratio and shift, within Ioffe's limits."""
+    spread, usual = jnp.sqrt(variance + _EPSILON), jnp.sqrt(running_variance + _EPSILON)
+    spread /= jax.lax.stop_gradient(jnp.clip(spread / usual, 1 / 3, 3))
+    shift = jax.lax.stop_gradient(jnp.clip((mean - running_mean) / usual, -5, 5))
+    return mean - shift * spread, spread**2 - _EPSILON
+
+
 class MaskedBatchNorm(nn.Module):
-    """Batch norm whose statistics count real residues only, on all devices together."""
+    """Batch norm whose statistics count real residues only, on all devices together.
+
+    With `renormalize`, training sees the values that the running statistics give, and keeps the gradient through the
+    batch's own (Ioffe, 2017). Sequences of one length are otherwise normalised unlike those of any other.
+    """
 
     axis_name: str | None = None
+    renormalize: bool = False
     momentum: float = 0.9
 
     @nn.compact
@@ -118,7 +134,9 @@ class MaskedBatchNorm(nn.Module):
             variance = jnp.maximum(squares / count - mean**2, 0)
             running_mean.value += (1 - self.momentum) * (mean - running_mean.value)
             running_variance.value += (1 - self.momentum) * (variance - running_variance.value)
-        scale = self.param("scale", nn.initializers.ones, channels) * jax.lax.rsqrt(variance + 1e-5)
+            if self.renormalize:
+                mean, variance = _renormalized(mean, variance, running_mean.value, running_variance.value)
+        scale = self.param("scale", nn.initializers.ones, channels) * jax.lax.rsqrt(variance + _EPSILON)
         return inputs * scale + (self.param("bias", nn.initializers.zeros, channels) - mean * scale)
 
 

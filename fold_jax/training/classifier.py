@@ -22,13 +22,15 @@ class Classifier(nn.Module):
     loss: Loss
     dtype: str = "float32"
     axis_name: str | None = None
+    renormalize: bool = False
 
     @nn.compact
     def __call__(
         self, batch: TrainingBatch, scale: jax.typing.ArrayLike, margin: jax.typing.ArrayLike
     ) -> tuple[jax.Array, jax.Array]:
         features, lengths, folds, seeds = map(jnp.asarray, batch)
-        embeddings = Encoder(self.config, self.dtype, self.axis_name, name="encoder")(features, lengths, seeds)
+        encoder = Encoder(self.config, self.dtype, self.axis_name, self.renormalize, name="encoder")
+        embeddings = encoder(features, lengths, seeds)
         if self.loss == "softmax":
             logits = Dense(self.folds, name="head")(embeddings)
             return losses.softmax_loss(logits, folds), logits.argmax(-1)

@@ -56,6 +56,11 @@ class SamplingConfig:
         if self.batch_size < 1 or self.length_noise < 0 or not 0 <= self.crop < 1:
             raise ValueError("needs batch_size >= 1, length_noise >= 0 and 0 <= crop < 1")
 
+    @property
+    def narrow(self) -> bool:
+        """Whether the lengths in a batch are so alike that plain batch norm costs accuracy."""
+        return self.length_noise < 0.2
+
 
 @dataclasses.dataclass(frozen=True)
 class ShortcutConfig:

@@ -54,7 +54,8 @@ def fit_classifier(
     """Runs the stages that `config.loss` needs. An earlier softmax stage is kept in `shared`, if that is given."""
     statistics = _input_statistics(examples)
     dtype = hardware.choose_precision(config.precision, training=True)
-    classifier = Classifier(config.encoder, int(examples.folds.max()) + 1, config.loss, dtype)
+    folds = int(examples.folds.max()) + 1
+    classifier = Classifier(config.encoder, folds, config.loss, dtype, renormalize=config.sampling.narrow)
     state = initial_state(classifier, len(statistics["input_center"]), config.seed)
     state["statistics"]["encoder"].update(statistics)
     if config.loss != "softmax" and needs_softmax(config):
