@@ -1,4 +1,4 @@
-"""Whether batches of similar length, or bfloat16, cost accuracy: a config beside its twins without either.
+"""Whether batches of similar length, or bfloat16, cost accuracy: a config with both, with one, and with neither.
 
 python experiments/fast_paths.py --data data --config rescnn_bgru_cpu --set loss=lmcl --pool 4
 
@@ -27,11 +27,10 @@ from fold_jax.training.loop import unvalidated
 from fold_jax.training.stages import fit
 from fold_jax.workflows.dataset import examples, open_store, read_dataset, stored_features
 
-FAST = {"precision": "bfloat16", "sampling.length_noise": 0.1}
 VARIANTS = {
-    "fast": FAST,
-    "random_batches": FAST | {"sampling.length_noise": 100},
-    "float32": FAST | {"precision": "float32"},
+    "bfloat16": {"precision": "bfloat16"},
+    "float32": {"precision": "float32"},
+    "random_batches": {"precision": "float32", "sampling.length_noise": 100},
 }
 CONFIG = flags.DEFINE_string("config", "base", "a config's name or file")
 CHOSEN = flags.DEFINE_list("variants", list(VARIANTS), "which to train")
