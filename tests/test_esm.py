@@ -91,25 +91,6 @@ def test_an_accelerators_padded_rows_equal_tiles(max_logits, esm_folder, monkeyp
     jax.tree.map(lambda *both: np.testing.assert_allclose(*both, atol=2e-3), extractor(sequences), in_tiles)
 
 
-def test_fused_attention_in_bfloat16_is_close_to_float32(esm_folder, monkeypatch):
-    """Without cuDNN, XLA's own attention takes the same arguments in its place."""
-    calls, attention = [], jax.nn.dot_product_attention
-    instead = {} if hardware.cuda_capability() >= hardware.AMPERE else {"implementation": "xla"}
-
-    def counted(*arrays, **named):
-        calls.append(named)
-        return attention(*arrays, **named | instead)
-
-    sequences, config = SEQUENCES + [SEQUENCES[0][:size] for size in (1, 9)], FeatureConfig(str(esm_folder), (3,))
-    exact = Extractor(config, "float32")(sequences)
-    monkeypatch.setattr(jax.nn, "dot_product_attention", counted)
-    monkeypatch.setattr(hardware, "cuda_capability", lambda: hardware.AMPERE)
-    monkeypatch.setattr(hardware, "shapes", lambda: hardware.Shapes(256, 2, 2**30, full=True))
-    for (first,), (second,) in zip(exact, Extractor(config, "bfloat16")(sequences), strict=True):
-        assert cosine(first, second).min() > 0.999
-    assert calls
-
-
 def test_features_do_not_depend_on_the_sequences_packed_beside(esm_folder):
     extractor = Extractor(FeatureConfig(str(esm_folder), (3,), stride=3), "float32")
     sequences = [random_sequence(np.random.default_rng(n), n) for n in (1, 62, 130, 40, 700)]

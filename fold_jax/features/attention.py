@@ -1,4 +1,4 @@
-"""Self-attention within each of the sequences that lie end to end in [token, head, dim], in three equal ways."""
+"""Self-attention within each of the sequences that lie end to end in [token, head, dim], in two equal ways."""
 
 import dataclasses
 import functools
@@ -65,20 +65,12 @@ def _plain(dtype: str, maps: bool, query: jax.Array, key: jax.Array, value: jax.
     return product("hqk,hkd->hqd", weights, value, dtype) / totals, weights / totals if maps else None
 
 
-def _fused(lengths: jax.Array, query: jax.Array, key: jax.Array, value: jax.Array) -> jax.Array:
-    """Of [row, length, head, dim], in 16 bits."""
-    return jax.nn.dot_product_attention(
-        query, key, value, scale=1, query_seq_lengths=lengths, key_value_seq_lengths=lengths, implementation="cudnn"
-    )
-
-
 @dataclasses.dataclass(frozen=True)
 class Attention:
     """With a `length`, the sequences are laid in padded rows for it. Without one, it goes `in_tiles`."""
 
     length: int = 0
     max_logits: int = 0  # heads take turns, so that about this many logits are alive at once
-    cudnn: bool = False  # whether the device has its fused kernel, which never stores the logits
 
     def _in_turns(self, arrays: list[jax.Array], lengths: jax.Array, dtype: str, maps: bool) -> tuple:
         rows, length, heads, dim = arrays[0].shape
@@ -101,8 +93,5 @@ class Attention:
             return in_tiles(query, key, value, spans, dtype), None
         places = spans.starts[:, None] + jnp.arange(self.length)
         padded = [jnp.take(array.astype(dtype), places, 0, mode="clip") for array in (query, key, value)]
-        if self.cudnn and not maps and dtype != "float32" and query.shape[-1] % 8 == 0:
-            outputs, weights = _fused(jnp.maximum(spans.lengths, 1), *padded), None
-        else:
-            outputs, weights = self._in_turns(padded, spans.lengths, dtype, maps)
+        outputs, weights = self._in_turns(padded, spans.lengths, dtype, maps)
         return outputs[spans.rows, spans.positions], weights

@@ -115,9 +115,8 @@ class Extractor:
             packs = [batching.Pack(b.indices, b.rows, b.length, b.rows * b.length) for b in batches]
         else:
             packs = list(batching.packs(lengths, sizes.positions, sizes.per_octave if sizes.full else None))
-        cudnn = hardware.cuda_capability() >= hardware.AMPERE
         for pack in packs:
-            block = esm.Block(self.weights.heads, self._dtype, Attention(pack.length, sizes.max_logits, cudnn))
+            block = esm.Block(self.weights.heads, self._dtype, Attention(pack.length, sizes.max_logits))
             firsts, arrays = _lay_out([tokens[i] for i in pack.indices], pack, self._config.stride)
             yield (pack.indices, firsts), functools.partial(_outputs, self._config, block), arrays
 
