@@ -28,9 +28,11 @@ def _transposed(matrix: jax.Array) -> jax.Array:
 def thin_product(kernel: jax.Array, dtype: str) -> Callable[[jax.Array], jax.Array]:
     """`rows @ kernel`, for many products of a few rows each.
 
-    XLA:CPU packs the right operand anew each time, which doubles the cost of 16 rows. So the kernel goes on
+    XLA:CPU packs the right operand anew each time, which doubles the cost of 16 rows. So there the kernel goes on
     the left, and a barrier keeps XLA from turning it back.
     """
+    if not on_cpu():
+        return functools.partial(product, "bi,io->bo", right=kernel.astype(dtype), dtype=dtype)
     transposed = _transposed(kernel.astype(dtype))
     return lambda rows: jax.lax.optimization_barrier(product("oi,bi->ob", transposed, rows, dtype)).T
 

@@ -52,14 +52,6 @@ def recurrent_gradients(layer, inputs, lengths):
     return params, gradients(lambda params, inputs: layer.apply({"params": params}, inputs, lengths), params, inputs)
 
 
-@pytest.fixture(params=["in_lanes", "in_rows"])
-def either_scan(request, monkeypatch):
-    """The recurrence of a CPU, and that of an accelerator."""
-    monkeypatch.setattr("fold_jax.models.recurrent.on_cpu", lambda: request.param == "in_lanes")
-    monkeypatch.setattr("fold_jax.models.row_scan._STEPS", 4)  # more blocks, and less to compile
-
-
-@pytest.mark.usefixtures("either_scan")
 @pytest.mark.parametrize(("kind", "bidirectional", "rows"), [("GRU", False, 4), ("GRU", True, 37), ("LSTM", True, 37)])
 def test_gru_and_lstm_equal_pytorch_gradients_included(kind, bidirectional, rows):
     torch = pytest.importorskip("torch")
@@ -86,7 +78,6 @@ def test_gru_and_lstm_equal_pytorch_gradients_included(kind, bidirectional, rows
         np.testing.assert_allclose(d_params[name], twin.grad.numpy().T, atol=1e-4, err_msg=name)
 
 
-@pytest.mark.usefixtures("either_scan")
 @pytest.mark.parametrize("cell", [GRU, LSTM])
 def test_bfloat16_recurrence_has_the_gradients_of_float32(cell):
     inputs, lengths = normal(3, 100, 16), np.array([100, 60, 7])

@@ -13,15 +13,6 @@ Arrays = tuple[jax.Array, ...]
 Gates = list[jax.Array]
 
 
-class Weights(NamedTuple):
-    """PyTorch's parameters, transposed: the last axis holds the gates."""
-
-    input_kernel: jax.Array
-    input_bias: jax.Array
-    state_kernel: jax.Array
-    state_bias: jax.Array
-
-
 class Cell(NamedTuple):
     """A state is `states` arrays of [batch, dim], of which the first is the output.
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fold_jax import batching, hardware
 from fold_jax.models.encoder import Encoder, EncoderConfig
-from fold_jax.models.lane_scan import LANES
+from fold_jax.models.recurrent import LANES
 from fold_jax.models.shortcut import with_shortcut
 from fold_jax.numerics import unit
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fold_jax import batching
-from fold_jax.numerics import on_cpu
 from fold_jax.training.config import SamplingConfig
 
 
@@ -63,8 +62,7 @@ class Sampler:
         return [batches[index] for index in random.permutation(len(batches))]
 
     def _length(self, plan: np.ndarray) -> int:
-        """A CPU's recurrence skips padding, and an accelerator's steps through it."""
-        return batching.bucket_length(max(24, int(plan[:, 2].max())), per_octave=2 if on_cpu() else 4)
+        return batching.bucket_length(max(24, int(plan[:, 2].max())), per_octave=2)
 
     def one_of_each_length(self, plans: Iterable[np.ndarray]) -> Iterator[TrainingBatch]:
         """A batch of each shape that the plans have."""
