@@ -59,9 +59,11 @@ def _matmul_backward(dtype: str, rounded: tuple, cotangent: jax.Array) -> tuple[
 def kernel_gradient(inputs: jax.Array, cotangent: jax.Array, dtype: str) -> jax.Array:
     """The gradient of `matmul` by its kernel, summed over all leading axes."""
     inputs, cotangent = inputs.reshape(-1, inputs.shape[-1]), cotangent.reshape(-1, cotangent.shape[-1])
-    if on_cpu():
-        return product("in,no->io", _transposed(inputs.astype(dtype)), cotangent, dtype)
-    return product("ni,no->io", inputs, cotangent, dtype)
+    if not on_cpu():
+        return product("ni,no->io", inputs, cotangent, dtype)
+    if 2 * (cotangent.size + inputs.shape[1] * cotangent.shape[1]) < inputs.size:  # far less to transpose that way
+        return jax.lax.optimization_barrier(kernel_gradient(cotangent, inputs, dtype)).T
+    return product("in,no->io", _transposed(inputs.astype(dtype)), cotangent, dtype)
 
 
 matmul.defvjp(_matmul_forward, _matmul_backward)

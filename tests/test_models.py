@@ -141,7 +141,7 @@ def test_a_crop_is_that_of_the_centred_map_and_moves_only_in_training(extent):
     assert matches.any(0).all() and matches.any(1).all()
 
 
-@pytest.mark.parametrize(("channels", "filters", "width"), [(3, 6, 5), (6, 3, 5), (6, 3, 1)])
+@pytest.mark.parametrize(("channels", "filters", "width"), [(3, 6, 5), (6, 3, 5), (6, 3, 1), (16, 2, 1)])
 def test_conv_as_a_matmul_equals_a_convolution(channels, filters, width):
     variables = {"params": {"kernel": normal(width, channels, filters), "bias": normal(filters)}}
     ours, theirs = (
