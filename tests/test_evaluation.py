@@ -43,10 +43,10 @@ def test_levels_equal_a_plain_ranking(labels, seed):
             assert results[level][f"top{top}"] == (pytest.approx(100 * np.mean(np.less(ranks, top))) if ranks else None)
 
 
-@given(LABELS, st.integers(0, 99))
-def test_sensitivity_equals_a_walk_to_the_first_other_fold(labels, seed):
+@given(LABELS, st.integers(0, 99), st.sampled_from([None, 2]))
+def test_sensitivity_equals_a_walk_to_the_first_other_fold(labels, seed, step):
     scores, rows = np.random.default_rng(seed).integers(9, size=(len(labels), len(labels))), []
-    for query, label in enumerate(labels):
+    for query, label in list(enumerate(labels))[::step]:
         shared = [sum(other[:end] == label[:end] for end in (3, 5, 7)) for other in labels]
         family, superfamily, fold = (sum(count >= least for count in shared) for least in (3, 2, 1))
         ranked = sorted((-scores[query, t], shared[t]) for t in range(len(labels)) if t != query)  # a tie is lost
@@ -54,7 +54,7 @@ def test_sensitivity_equals_a_walk_to_the_first_other_fold(labels, seed):
         if 1 < family < superfamily < fold:
             sizes = family - 1, superfamily - family + 1, fold - superfamily + 1
             rows.append([100 * found.count(count) / size for count, size in zip((3, 2, 1), sizes, strict=True)])
-    results = sensitivities(scores.__getitem__, labels).values()
+    results = sensitivities(scores.__getitem__, labels, step and np.arange(0, len(labels), step)).values()
     assert {level["sensitivity_queries"] for level in results} == {len(rows)}
     assert [level["sensitivity"] for level in results] == (pytest.approx(np.mean(rows, 0)) if rows else [None] * 3)
 

@@ -1,6 +1,7 @@
 """LINDAHL's top-k accuracy at three levels and its two halves, and Foldseek's sensitivity."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -78,13 +79,14 @@ def three_levels(scores: Scores, labels: Sequence[str]) -> dict[str, dict]:
     return results
 
 
-def sensitivities(scores: Scores, labels: Sequence[str]) -> dict[str, dict]:
+def sensitivities(scores: Scores, labels: Sequence[str], among: np.ndarray | None = None) -> dict[str, dict]:
     """The percent of a level's positives that score above every other fold, as Foldseek's benchmark counts it.
 
     Its queries have positives at all three levels, and it adds one to their number at the two farther levels.
+    They are drawn from the positions `among`, or from all.
     """
     pairs, shares = [level_pairs(labels, level) for level in _CLOSER], []
-    for queries in _blocks(np.arange(len(labels)), len(labels)):
+    for queries in _blocks(np.arange(len(labels)) if among is None else among, len(labels)):
         positives, negatives = zip(*(of_level(queries) for of_level in pairs), strict=True)
         counts = np.stack([positive.sum(axis=1) for positive in positives], axis=1)
         if (counted := counts.all(axis=1)).any():
@@ -92,6 +94,11 @@ def sensitivities(scores: Scores, labels: Sequence[str]) -> dict[str, dict]:
             ahead = block > np.where(negatives[-1][counted], block, -np.inf).max(axis=1, keepdims=True)
             found = np.stack([(ahead & positive[counted]).sum(axis=1) for positive in positives], axis=1)
             shares.extend(100 * found / (counts[counted] + [0, 1, 1]))
+    return sensitivity_figures(shares)
+
+
+def sensitivity_figures(shares: Sequence) -> dict[str, dict]:
+    """Each level's mean and standard error, from a percent at each level for each query."""
     return {
         level: {
             "sensitivity_queries": len(percent),
@@ -120,6 +127,14 @@ def two_halves(scores: Scores, labels: Sequence[str], first: np.ndarray, second:
         "error": float(resampled.std()),
         "halves": halves,
     }
+
+
+def all_protocols(scores: Scores, labels: Sequence[str], halves: Sequence[np.ndarray]) -> dict[str, Any]:
+    """The three levels with their sensitivities, and `two_fold` if there are halves."""
+    levels = three_levels(scores, labels)
+    for level, figures in sensitivities(scores, labels).items():
+        levels[level] |= figures
+    return levels | ({"two_fold": two_halves(scores, labels, *halves)} if halves else {})
 
 
 def fitted_halves(

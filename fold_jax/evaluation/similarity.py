@@ -9,7 +9,7 @@ from pathlib import Path
 from fold_jax.io.fasta import Record, write_fasta
 from fold_jax.io.programs import CORES, require_installed, run_program
 
-_E_VALUE = "1e-4"
+_E_VALUE = 1e-4
 _WORD = 12
 
 
@@ -34,8 +34,10 @@ def _run(folder: Path, command: str) -> None:
     run_program(command.split(), folder)
 
 
-def _pairs(path: Path) -> set[tuple[int, int]]:
-    return {(int(query[1:]), int(target[1:])) for query, target, *_ in map(str.split, path.read_text().splitlines())}
+def _hits(path: Path) -> dict[tuple[int, int], float]:
+    """Bit scores by (query, target) position, from a table in BLAST's format 6."""
+    with path.open(encoding="utf-8") as table:
+        return {(int(query[1:]), int(target[1:])): float(bits) for query, target, *_, bits in map(str.split, table)}
 
 
 def blast_pairs(queries: Sequence[str], targets: Sequence[str]) -> set[tuple[int, int]]:
@@ -47,18 +49,20 @@ def blast_pairs(queries: Sequence[str], targets: Sequence[str]) -> set[tuple[int
             f"blastp -query queries.fa -db db -evalue {_E_VALUE} -max_target_seqs {len(targets)} "
             f"-outfmt 6 -out hits -num_threads {CORES}",
         )
-        return _pairs(folder / "hits")
+        return set(_hits(folder / "hits"))
 
 
-def mmseqs_pairs(queries: Sequence[str], targets: Sequence[str]) -> set[tuple[int, int]]:
-    """The (query, target) positions that MMseqs2 aligns at 25% identity or more and E <= 1e-4."""
+def mmseqs_hits(
+    queries: Sequence[str], targets: Sequence[str], identity: float = 0.25, e_value: float = _E_VALUE
+) -> dict[tuple[int, int], float]:
+    """The bit score of each (query, target) that MMseqs2 aligns, at its most sensitive, within those limits."""
     with _workspace(queries, targets) as folder:
         _run(
             folder,
             f"mmseqs easy-search queries.fa targets.fa hits tmp --dbtype 1 -s 7.5 "
-            f"--min-seq-id 0.25 -e {_E_VALUE} --max-seqs {len(targets)}",
+            f"--min-seq-id {identity} -e {e_value} --max-seqs {len(targets)}",
         )
-        return _pairs(folder / "hits")
+        return _hits(folder / "hits")
 
 
 def cd_hit_matches(queries: Sequence[str], targets: Sequence[str]) -> set[int]:
@@ -97,7 +101,7 @@ def twins(queries: Sequence[str], targets: Sequence[str]) -> list[list[int]]:
 
 def similar_to_test(sequences: Sequence[str], test: Sequence[str]) -> set[int]:
     """The positions of the sequences that any of the three programs matches to a test sequence."""
-    aligned = blast_pairs(sequences, test) | mmseqs_pairs(sequences, test)
+    aligned = blast_pairs(sequences, test) | set(mmseqs_hits(sequences, test))
     same = set(test)  # a short sequence can be missed by all three even when it is identical
     return (
         {query for query, _ in aligned}

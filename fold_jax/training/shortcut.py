@@ -1,16 +1,22 @@
 """Fits the linear shortcut in closed form: ridge regression from mean features to folds."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from fold_jax.batching import Features
 from fold_jax.training.config import ShortcutConfig
 from fold_jax.training.sampling import Examples
 
 
+def mean_features(features: Sequence[Features]) -> np.ndarray:
+    """[sequence, channel], with the parts side by side."""
+    return np.array([np.concatenate([part.mean(0, dtype=np.float32) for part in parts]) for parts in features])
+
+
 def fit_shortcut(examples: Examples, config: ShortcutConfig) -> dict[str, np.ndarray]:
     """The `center`, `kernel` and `weight` of `with_shortcut`. It has at most as many dimensions as folds."""
-    means = np.array(
-        [np.concatenate([part.mean(0, dtype=np.float32) for part in parts]) for parts in examples.features]
-    )
+    means = mean_features(examples.features)
     center, spread = means.mean(0), np.maximum(means.std(0), 1e-3)
     inputs = (means - center) / spread
     totals = np.zeros((examples.folds.max() + 1, inputs.shape[1]))

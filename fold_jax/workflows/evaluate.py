@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from fold_jax.errors import FoldJaxError
-from fold_jax.evaluation.ranking import Scores, cosine_scores, fitted_halves, sensitivities, three_levels, two_halves
+from fold_jax.evaluation.ranking import Scores, all_protocols, cosine_scores, fitted_halves
 from fold_jax.io.files import PathLike, several
 from fold_jax.io.hdf5 import read_embeddings
 from fold_jax.io.labels import Domain, group_numbers, read_domains
@@ -17,13 +17,6 @@ if TYPE_CHECKING:
     from fold_jax.workflows.pairs import PairOptions
 
 MOST_DOMAINS = 4000  # for a forest, which holds every pair's features
-
-
-def _ranked(score: Scores, codes: list[str], sides: list[np.ndarray]) -> dict[str, Any]:
-    levels = three_levels(score, codes)
-    for level, figures in sensitivities(score, codes).items():
-        levels[level] |= figures
-    return levels | ({"two_fold": two_halves(score, codes, *sides)} if sides else {})
 
 
 def _plain(domains: list[Domain], positions: dict[str, int], options: "PairOptions") -> tuple[Scores, str]:
@@ -67,9 +60,9 @@ def _by_forest(
     columns = joined(given.parts(domains))
     if forest:
         scores = every_pair(forest.scoring(columns), len(domains))[..., 0]
-        return _ranked(scores.__getitem__, codes, sides) | {"source": f"forest {stored} on {given}"}
+        return all_protocols(scores.__getitem__, codes, sides) | {"source": f"forest {stored} on {given}"}
     features, folds = every_pair(columns, len(domains)), group_numbers(codes, "fold")
-    results = _ranked(protocols.ten_fold(features, folds).__getitem__, codes, [])
+    results = all_protocols(protocols.ten_fold(features, folds).__getitem__, codes, [])
     if sides:
         results["two_fold"] = fitted_halves(functools.partial(protocols.forest_scores, features, folds), codes, *sides)
     return results | {"source": f"forests cross-validated on {given}"}
@@ -122,4 +115,4 @@ def evaluate(
             raise FoldJaxError(f"{labels}: {len(domains):,} domains, over the limit of {MOST_DOMAINS:,} for a forest")
         return _by_forest(domains, sides, forest, options)
     score, source = _plain(domains, positions, options)
-    return _ranked(score, [domain.label for domain in domains], sides) | {"source": source}
+    return all_protocols(score, [domain.label for domain in domains], sides) | {"source": source}

@@ -1,0 +1,62 @@
+"""Scores of [query, template]: by a config that is trained for the purpose, by its bare features, and by MMseqs2."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fold_jax import hardware
+from fold_jax.cli.process import tune_process
+from fold_jax.evaluation.ranking import expected_hits
+from fold_jax.evaluation.similarity import mmseqs_hits
+from fold_jax.features.store import FeatureStore
+from fold_jax.io.labels import Domain, group_numbers
+from fold_jax.models.embedder import Embedder
+from fold_jax.training.config import Config
+from fold_jax.training.loop import unvalidated
+from fold_jax.training.shortcut import mean_features
+from fold_jax.training.stages import fit
+from fold_jax.workflows.dataset import examples, stored_features
+
+Domains = list[Domain]
+
+
+def by_training(
+    config: Config, store: FeatureStore, train: Domains, queries: Domains, templates: Domains
+) -> np.ndarray:
+    """Cosines, by a model that has seen `train` alone."""
+    tune_process()
+    hardware.use_compilation_cache()
+    with tempfile.TemporaryDirectory() as workdir:
+        variables = fit(config, examples(store, train), Path(workdir), unvalidated)
+    embedder = Embedder(config.encoder, variables, config.precision)
+    return embedder(stored_features(store, queries)) @ embedder(stored_features(store, templates)).T
+
+
+def by_features(store: FeatureStore, queries: Domains, templates: Domains) -> np.ndarray:
+    """Cosines of the mean features, with each channel standardised over the templates."""
+    means = [mean_features(stored_features(store, domains)) for domains in (queries, templates)]
+    standard = [(rows - means[1].mean(0)) / means[1].std(0) for rows in means]
+    first, second = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in standard)
+    return first @ second.T
+
+
+def by_mmseqs(queries: Domains, templates: Domains) -> np.ndarray:
+    """Bit scores, however weak. A pair that is not aligned ranks last."""
+    hits = mmseqs_hits(*([domain.sequence for domain in side] for side in (queries, templates)), 0, 10_000)
+    scores = np.full((len(queries), len(templates)), -np.inf, np.float32)
+    scores[tuple(np.transpose(list(hits)))] = list(hits.values())
+    return scores
+
+
+def nearest_folds(scores: np.ndarray, queries: Domains, templates: Domains) -> np.ndarray:
+    """For each query, the chance that its best template is of its fold."""
+    folds = group_numbers([domain.label for domain in queries + templates], "fold")
+    same = folds[: len(queries), None] == folds[len(queries) :]
+    return expected_hits(scores, same, ~same, 1) * same.any(axis=1)
+
+
+def percent(shares: Sequence[float] | np.ndarray) -> dict[str, float]:
+    """The mean and its standard error."""
+    return {"of": len(shares), "percent": 100 * np.mean(shares), "error": 100 * np.std(shares) / len(shares) ** 0.5}
