@@ -2,7 +2,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint clean base fast
 
 demo: .venv/.core
 	@$(BIN)/fold-jax predict examples/proteins.fa
@@ -14,6 +14,14 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Trains a shipped model anew, and puts it in the package.
+base fast: .venv/.core | data
+	$(BIN)/fold-jax train --config $@ --workdir runs/$@
+	cp -r runs/$@/model/. fold_jax/pretrained/$@
+
+data: | .venv/.core
+	$(BIN)/fold-jax data --out $@
 
 .venv/.core: setup.cfg pyproject.toml
 	@echo "Installing fold_jax into .venv" >&2

@@ -1,22 +1,39 @@
-"""The shipped model's row of the LINDAHL table, from sequence alone.
+"""A model's row of the LINDAHL table, from sequence alone, and those of its untrained features and of MMseqs2.
 
-python experiments/base_on_lindahl.py --labels data/test.fa --halves data/half_a.txt,data/half_b.txt
+python experiments/base_on_lindahl.py --model base --labels data/test.fa --halves data/half_a.txt,data/half_b.txt
 """
 
 import script
 from absl import flags
+from inputs import STORE
+from scoring import by_features, by_mmseqs
 
 import fold_jax
+from fold_jax.evaluation.ranking import all_protocols
+from fold_jax.features.store import FeatureStore
+from fold_jax.io.labels import read_domains
+from fold_jax.io.tables import positions_of, read_ids
 
 MODEL = flags.DEFINE_string("model", "base", "a shipped model or a folder")
 LABELS = flags.DEFINE_string("labels", "data/test.fa", "LINDAHL, as `fold-jax data` writes it")
 HALVES = flags.DEFINE_list("halves", "data/half_a.txt,data/half_b.txt", "LE_a and LE_b")
+ROWS = flags.DEFINE_list("rows", "model,untrained,mmseqs2", "what to score")
 
 
 def main(_: list[str]) -> None:
-    model = fold_jax.Model(MODEL.value)
-    results = fold_jax.evaluate(LABELS.value, model=model, halves=HALVES.value)
-    script.update_results("lindahl", {model.name: results | {"fingerprint": model.card.fingerprint}})
+    model, domains = fold_jax.Model(MODEL.value), read_domains(LABELS.value)
+    if "model" in ROWS.value:
+        results = fold_jax.evaluate(LABELS.value, model=model, halves=HALVES.value)
+        script.update_results("lindahl", {model.name: results | {"fingerprint": model.card.fingerprint}})
+    baselines = {}
+    if "untrained" in ROWS.value:
+        baselines[f"{model.name} untrained"] = by_features(FeatureStore(model.source, STORE.value), domains, domains)
+    if "mmseqs2" in ROWS.value:
+        baselines["mmseqs2"] = by_mmseqs(domains, domains)
+    positions = positions_of([domain.id for domain in domains], LABELS.value)
+    labels, halves = [domain.label for domain in domains], [read_ids(half, positions) for half in HALVES.value]
+    for name, scores in baselines.items():
+        script.update_results("lindahl", {name: all_protocols(scores.__getitem__, labels, halves)})
 
 
 if __name__ == "__main__":

@@ -2,17 +2,17 @@
 
 python experiments/held_out.py --data data
 
-`validation` took part in fitting the calibration and the splitter; nothing else here did. Needs BLAST+.
+`validation` took part in fitting the calibration and the splitter; nothing else here did. Needs BLAST+ and MMseqs2.
 """
 
 import functools
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import script
 from absl import flags
 from inputs import DATA, STORE
+from scoring import by_mmseqs, nearest_folds, percent
 
 import fold_jax
 from fold_jax.evaluation.chains import OVERLAP, Chain, overlaps, rebuild_chains, twins_of, with_flanks
@@ -28,11 +28,6 @@ from fold_jax.workflows.dataset import Dataset, read_dataset
 MODEL = flags.DEFINE_string("model", "base", "a shipped model or a folder")
 PARTS = flags.DEFINE_list("parts", "validation,chains,singles,flanks,new_folds,decoys", "what to measure")
 fold = functools.partial(ancestor, level="fold")
-
-
-def percent(hits: Sequence[bool] | np.ndarray) -> dict[str, float]:
-    share = np.mean(hits)
-    return {"of": len(hits), "percent": 100 * share, "error": 100 * np.sqrt(share * (1 - share) / len(hits))}
 
 
 def calibration_error(chances: np.ndarray, right: np.ndarray) -> float:
@@ -66,7 +61,15 @@ def by_blast_hit(chains: list[Chain], found: list[list[Annotation]], dataset: Da
     hit = np.isin(np.arange(len(chains)), [query for query, target in pairs if target not in own[query]])
     labels = [max(rows, key=lambda row: row.stop - row.start).label for rows in found]
     right = np.array([fold(label) == fold(c.domains[0].label) for label, c in zip(labels, chains, strict=True)])
-    return {"right_with_a_blast_hit": percent(right[hit]), "right_without_one": percent(right[~hit])}
+    queries = [chain.domains[0] for chain in chains]
+    scores = by_mmseqs(queries, dataset.reference)
+    for row, hidden in zip(scores, own, strict=True):
+        row[hidden] = -np.inf
+    return {
+        f"{name}_{kind}": percent(hits[chosen])
+        for name, hits in (("right", right), ("mmseqs2", nearest_folds(scores, queries, dataset.reference)))
+        for kind, chosen in (("with_a_blast_hit", hit), ("without_one", ~hit))
+    }
 
 
 def unseen_domains(dataset: Dataset) -> list[Domain]:

@@ -14,16 +14,20 @@ from absl import flags
 from fold_jax.io.fasta import read_fasta, write_fasta
 
 FASTA = flags.DEFINE_string("fasta", None, "the proteome", required=True)
+MODEL = flags.DEFINE_string("model", "base", "a shipped model")
 OUT = flags.DEFINE_string("out", "runs/proteome", "the folder for the tables and reports")
 
 
 def main(_: list[str]) -> None:
     (out := Path(OUT.value)).mkdir(parents=True, exist_ok=True)
-    records, tables = read_fasta(FASTA.value), {}
+    records, tables, results = read_fasta(FASTA.value), {}, f"proteome_{MODEL.value}"
+
+    def timed(*arguments: object) -> dict[str, float]:
+        return script.measure(sys.executable, "-m", "fold_jax", *arguments, "--model", MODEL.value)
+
     write_fasta(out / "tenth.fa", records[::10])
     for name, fasta, some in ("whole", FASTA.value, records), ("tenth", out / "tenth.fa", records[::10]):
-        outputs = "--out", out / f"{name}.tsv", "--report", out / f"{name}.html"
-        figures = script.measure(sys.executable, "-m", "fold_jax", "predict", fasta, *outputs)
+        figures = timed("predict", fasta, "--out", out / f"{name}.tsv", "--report", out / f"{name}.html")
         with (out / f"{name}.tsv").open(encoding="utf-8") as file:
             rows = tables[name] = list(csv.DictReader(file, delimiter="\t"))
         figures |= {
@@ -32,10 +36,10 @@ def main(_: list[str]) -> None:
             "records_with_a_row": len({row["query"] for row in rows}),
             "rows": collections.Counter(row["status"] for row in rows),
         }
-        script.update_results("proteome", {f"predict_{name}": figures})
-    figures = script.measure(sys.executable, "-m", "fold_jax", "embed", out / "tenth.fa", "--out", out / "tenth.h5")
+        script.update_results(results, {f"predict_{name}": figures})
+    figures = timed("embed", out / "tenth.fa", "--out", out / "tenth.h5")
     differing = sum(row not in tables["whole"] for row in tables["tenth"])
-    script.update_results("proteome", {"embed_tenth": figures, "rows_of_the_tenth_that_differ_in_the_whole": differing})
+    script.update_results(results, {"embed_tenth": figures, "rows_of_the_tenth_that_differ_in_the_whole": differing})
 
 
 if __name__ == "__main__":

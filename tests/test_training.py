@@ -252,7 +252,8 @@ def test_configs_load_by_name_and_by_file_with_typed_overrides(tmp_path):
     assert (config.lmcl.scale, config.lmcl.warm_start, config.encoder.units) == (50, False, 32)
 
 
-def test_the_shipped_model_was_made_by_the_shipped_config():
-    card = json.loads((ROOT / "fold_jax/pretrained/base/model.json").read_text())
+@pytest.mark.parametrize("name", ["base", "fast"])
+def test_a_shipped_model_was_made_by_the_shipped_config(name):
+    card = json.loads((ROOT / f"fold_jax/pretrained/{name}/model.json").read_text())
     made_by = card["provenance"]["config"]
-    assert load_config("base") == load_config(fold_jax.training.config.ConfigDict(made_by))
+    assert load_config(name) == load_config(fold_jax.training.config.ConfigDict(made_by))

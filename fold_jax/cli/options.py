@@ -50,7 +50,7 @@ def define_precision(values: flags.FlagValues) -> None:
 
 def define_model(values: flags.FlagValues, default: str | None = "base") -> None:
     """`--model`, `--esm`, `--inputs` and `--precision`."""
-    flags.DEFINE_string("model", default, "a shipped model's name, or a folder that `train` left", values)
+    flags.DEFINE_string("model", default, "base, fast, or a folder that `train` left", values)
     _define_esm(values)
     flags.DEFINE_string("inputs", None, "the folder of feature files or the BLAST database, if trained on such", values)
     define_precision(values)
