@@ -15,6 +15,7 @@ from fold_jax.io.fasta import read_fasta, write_fasta
 
 FASTA = flags.DEFINE_string("fasta", None, "the proteome", required=True)
 MODEL = flags.DEFINE_string("model", "base", "a shipped model")
+WHOLE = flags.DEFINE_bool("whole", True, "whether to time the whole proteome too")
 OUT = flags.DEFINE_string("out", "runs/proteome", "the folder for the tables and reports")
 
 
@@ -26,7 +27,8 @@ def main(_: list[str]) -> None:
         return script.measure(sys.executable, "-m", "fold_jax", *arguments, "--model", MODEL.value)
 
     write_fasta(out / "tenth.fa", records[::10])
-    for name, fasta, some in ("whole", FASTA.value, records), ("tenth", out / "tenth.fa", records[::10]):
+    inputs = {"tenth": (out / "tenth.fa", records[::10])} | ({"whole": (FASTA.value, records)} if WHOLE.value else {})
+    for name, (fasta, some) in inputs.items():
         figures = timed("predict", fasta, "--out", out / f"{name}.tsv", "--report", out / f"{name}.html")
         with (out / f"{name}.tsv").open(encoding="utf-8") as file:
             rows = tables[name] = list(csv.DictReader(file, delimiter="\t"))
@@ -37,9 +39,10 @@ def main(_: list[str]) -> None:
             "rows": collections.Counter(row["status"] for row in rows),
         }
         script.update_results(results, {f"predict_{name}": figures})
-    figures = timed("embed", out / "tenth.fa", "--out", out / "tenth.h5")
-    differing = sum(row not in tables["whole"] for row in tables["tenth"])
-    script.update_results(results, {"embed_tenth": figures, "rows_of_the_tenth_that_differ_in_the_whole": differing})
+    script.update_results(results, {"embed_tenth": timed("embed", out / "tenth.fa", "--out", out / "tenth.h5")})
+    if WHOLE.value:
+        differing = sum(row not in tables["whole"] for row in tables["tenth"])
+        script.update_results(results, {"rows_of_the_tenth_that_differ_in_the_whole": differing})
 
 
 if __name__ == "__main__":
