@@ -13,6 +13,7 @@ from fold_jax.features.extractor import Extractor
 from fold_jax.features.store import FeatureStore
 from fold_jax.features.tracks import FeatureConfig
 from fold_jax.io.labels import group_numbers
+from fold_jax.training.shortcut import mean_features
 from fold_jax.workflows.dataset import read_dataset, stored_features
 
 LAYERS = (10, 14, 17, 20, 22, 24, 26, 28)
@@ -24,15 +25,11 @@ CHOICES = [
 SPLITS, RIDGE = 3, 0.3
 
 
-def mean(part: np.ndarray) -> np.ndarray:
-    return part.astype(np.float32).mean(0)
-
-
 def main(_: list[str]) -> None:
     dataset = read_dataset(DATA.value)
     domains = dataset.train + dataset.valid
     store = FeatureStore(Extractor(FeatureConfig(layers=LAYERS)), STORE.value)
-    pooled = np.array([[mean(part) for part in parts] for parts in stored_features(store, domains)])
+    pooled = mean_features(stored_features(store, domains)).reshape(len(domains), len(LAYERS), -1)
     pooled = (pooled - pooled.mean(0)) / pooled.std(0)
     folds = group_numbers([domain.label for domain in domains], "fold")
     targets = np.eye(folds.max() + 1, dtype=np.float32)[folds]

@@ -11,14 +11,12 @@ import numpy as np
 import script
 from absl import flags
 from inputs import STORE
-from scoring import Domains, by_features, by_mmseqs, by_training
+from scoring import Domains, with_baselines
 
 from fold_jax.evaluation.ranking import sensitivities, sensitivity_figures
 from fold_jax.evaluation.splits import split_domains
 from fold_jax.io.files import read_lines
 from fold_jax.io.labels import read_labelled
-from fold_jax.training.config import load_config
-from fold_jax.workflows.dataset import open_store
 
 CONFIG = flags.DEFINE_string("config", "fast", "a config's name")
 FASTA = flags.DEFINE_string("fasta", None, "the benchmark's domains", required=True)
@@ -36,14 +34,9 @@ def published(path: str, queries: Domains) -> dict:
 
 
 def main(_: list[str]) -> None:
-    config, domains = load_config(CONFIG.value), read_labelled(FASTA.value, LABELS.value)
-    train, queries = split_domains(domains, "superfamily", 0.25)
-    store, templates = open_store(config, domains, STORE.value), queries + train
-    methods = {
-        CONFIG.value: by_training(config, store, train, queries, templates),
-        f"{CONFIG.value} untrained": by_features(store, queries, templates),
-        "mmseqs2": by_mmseqs(queries, templates),
-    }
+    train, queries = split_domains(read_labelled(FASTA.value, LABELS.value), "superfamily", 0.25)
+    templates = queries + train
+    methods = with_baselines(CONFIG.value, STORE.value, train, queries, templates)
     labels, held = [domain.label for domain in templates], np.arange(len(queries))
     results = {name: sensitivities(scores.__getitem__, labels, held) for name, scores in methods.items()}
     results |= {Path(path).name.partition(".")[0]: published(path, queries) for path in PUBLISHED.value}

@@ -11,13 +11,14 @@ from fold_jax.cli.process import tune_process
 from fold_jax.evaluation.ranking import expected_hits
 from fold_jax.evaluation.similarity import mmseqs_hits
 from fold_jax.features.store import FeatureStore
+from fold_jax.io.files import PathLike
 from fold_jax.io.labels import Domain, group_numbers
 from fold_jax.models.embedder import Embedder
-from fold_jax.training.config import Config
+from fold_jax.training.config import Config, load_config
 from fold_jax.training.loop import unvalidated
 from fold_jax.training.shortcut import mean_features
 from fold_jax.training.stages import fit
-from fold_jax.workflows.dataset import examples, stored_features
+from fold_jax.workflows.dataset import examples, open_store, stored_features
 
 Domains = list[Domain]
 
@@ -48,6 +49,19 @@ def by_mmseqs(queries: Domains, templates: Domains) -> np.ndarray:
     scores = np.full((len(queries), len(templates)), -np.inf, np.float32)
     scores[tuple(np.transpose(list(hits)))] = list(hits.values())
     return scores
+
+
+def with_baselines(
+    name: str, store: PathLike | None, train: Domains, queries: Domains, templates: Domains
+) -> dict[str, np.ndarray]:
+    """All three kinds of scores for the config `name`, by their rows' names."""
+    config = load_config(name)
+    features = open_store(config, train + queries + templates, store)
+    return {
+        name: by_training(config, features, train, queries, templates),
+        f"{name} untrained": by_features(features, queries, templates),
+        "mmseqs2": by_mmseqs(queries, templates),
+    }
 
 
 def nearest_folds(scores: np.ndarray, queries: Domains, templates: Domains) -> np.ndarray:
