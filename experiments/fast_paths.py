@@ -14,17 +14,13 @@ import numpy as np
 import script
 from absl import flags
 from inputs import DATA, STORE, define_overrides, pooled
+from scoring import trained
 
-from fold_jax import hardware
-from fold_jax.cli.process import tune_process
 from fold_jax.evaluation.ranking import cosine_scores, three_levels
 from fold_jax.evaluation.splits import split_domains
 from fold_jax.io.events import read_scalars
 from fold_jax.io.labels import Domain
-from fold_jax.models.embedder import Embedder
 from fold_jax.training.config import Config, load_config
-from fold_jax.training.loop import unvalidated
-from fold_jax.training.stages import fit
 from fold_jax.workflows.dataset import examples, open_store, read_dataset, stored_features
 
 VARIANTS = {
@@ -47,17 +43,14 @@ def one_run(config: Config, train: list[Domain], valid: list[Domain]) -> dict:
         lessons = dataclasses.replace(lessons, features=[pooled(parts, POOL.value) for parts in lessons.features])
         queries = [pooled(parts, POOL.value) for parts in queries]
     with tempfile.TemporaryDirectory() as workdir:
-        variables = fit(config, lessons, Path(workdir), unvalidated)
+        vectors = trained(config, lessons, Path(workdir))(queries)
         losses = list(read_scalars(Path(workdir, "metrics", config.loss))["train/loss"].values())
-    vectors = Embedder(config.encoder, variables, config.precision)(queries)
     levels = three_levels(cosine_scores(vectors), [domain.label for domain in valid])
     curve = [part.mean() for part in np.array_split(losses, 8)]
     return {level: figures["top1"] for level, figures in levels.items()} | {"loss": curve}
 
 
 def main(_: list[str]) -> None:
-    tune_process()
-    hardware.use_compilation_cache()
     dataset = read_dataset(DATA.value)
     train, valid = split_domains(dataset.train + dataset.valid, "family", 0.15)
     for seed, name in itertools.product(SEEDS.value, CHOSEN.value):

@@ -16,6 +16,7 @@ from fold_jax.io.labels import Domain, group_numbers
 from fold_jax.models.embedder import Embedder
 from fold_jax.training.config import Config, load_config
 from fold_jax.training.loop import unvalidated
+from fold_jax.training.sampling import Examples
 from fold_jax.training.shortcut import mean_features
 from fold_jax.training.stages import fit
 from fold_jax.workflows.dataset import examples, open_store, stored_features
@@ -23,15 +24,20 @@ from fold_jax.workflows.dataset import examples, open_store, stored_features
 Domains = list[Domain]
 
 
+def trained(config: Config, lessons: Examples, workdir: Path | None = None) -> Embedder:
+    """A model that has seen `lessons` alone. Its checkpoints and metrics are kept only in a `workdir`."""
+    tune_process()
+    hardware.use_compilation_cache()
+    with tempfile.TemporaryDirectory() as temporary:
+        variables = fit(config, lessons, workdir or Path(temporary), unvalidated)
+    return Embedder(config.encoder, variables, config.precision)
+
+
 def by_training(
     config: Config, store: FeatureStore, train: Domains, queries: Domains, templates: Domains
 ) -> np.ndarray:
     """Cosines, by a model that has seen `train` alone."""
-    tune_process()
-    hardware.use_compilation_cache()
-    with tempfile.TemporaryDirectory() as workdir:
-        variables = fit(config, examples(store, train), Path(workdir), unvalidated)
-    embedder = Embedder(config.encoder, variables, config.precision)
+    embedder = trained(config, examples(store, train))
     return embedder(stored_features(store, queries)) @ embedder(stored_features(store, templates)).T
 
 
