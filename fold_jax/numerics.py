@@ -15,6 +15,11 @@ def product(subscripts: str, left: jax.Array, right: jax.Array, dtype: str) -> j
     return jnp.einsum(subscripts, *operands, precision=precision, preferred_element_type=jnp.float32)
 
 
+def stow(array: jax.Array, dtype: str) -> jax.Array:
+    """Rounds to `dtype` and keeps the bits as integers, which XLA:CPU writes in place, unlike 16-bit floats."""
+    return array.astype(dtype).view(f"uint{8 * jnp.dtype(dtype).itemsize}")
+
+
 def on_cpu() -> bool:
     """Whether products run in the library whose habits the layouts below were measured against."""
     return jax.default_backend() == "cpu"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from fold_jax.numerics import product
+from fold_jax.numerics import product, stow
 
 TILE = 64
 _NEVER = -1e9
@@ -27,8 +27,12 @@ def in_tiles(query: jax.Array, key: jax.Array, value: jax.Array, spans: Spans, d
 
     Tiles count from a sequence's own start, so its sums are rounded alike in any company.
     """
-    query, key, value = (jnp.pad(array.swapaxes(0, 1), ((0, 0), (0, TILE), (0, 0))) for array in (query, key, value))
-    tile = functools.partial(jax.lax.dynamic_slice_in_dim, slice_size=TILE, axis=1)
+    padding = (0, 0), (0, TILE), (0, 0)
+    stowed = jax.lax.optimization_barrier([stow(array, dtype) for array in (query, key, value)])
+    query, key, value = (jnp.pad(array.swapaxes(0, 1), padding) for array in stowed)
+
+    def tile(array: jax.Array, start: jax.Array) -> jax.Array:
+        return jax.lax.dynamic_slice_in_dim(array, start, TILE, axis=1).view(dtype)
 
     def sequence(row: jax.Array, outputs: jax.Array) -> jax.Array:
         start, length = spans.starts[row], spans.lengths[row]
@@ -49,12 +53,12 @@ def in_tiles(query: jax.Array, key: jax.Array, value: jax.Array, spans: Spans, d
             nothing = zeros + _NEVER, zeros, jnp.zeros(queries.shape)
             _, total, weighted = jax.lax.fori_loop(0, tiles, functools.partial(across, queries), nothing)
             # What reaches past the sequence's end is written over by the next sequence.
-            return jax.lax.dynamic_update_slice_in_dim(outputs, weighted / total, start + index * TILE, 1)
+            return jax.lax.dynamic_update_slice_in_dim(outputs, stow(weighted / total, dtype), start + index * TILE, 1)
 
         return jax.lax.fori_loop(0, tiles, down, outputs)
 
-    outputs = jax.lax.fori_loop(0, jnp.count_nonzero(spans.lengths), sequence, jnp.zeros(query.shape))
-    return outputs[:, :-TILE].swapaxes(0, 1)
+    outputs = jax.lax.fori_loop(0, jnp.count_nonzero(spans.lengths), sequence, jnp.zeros_like(query))
+    return outputs[:, :-TILE].swapaxes(0, 1).view(dtype)
 
 
 def _plain(dtype: str, maps: bool, query: jax.Array, key: jax.Array, value: jax.Array, bias: jax.Array) -> tuple:

@@ -115,13 +115,13 @@ def jitted(block: Block) -> Any:
     """`(params, states, spans)` to the block's results. It consumes the states.
 
     A first run compiles it for several shapes. On a CPU the compiler's further passes gain nothing, and for
-    ESM-2 150M they double that wait.
+    ESM-2 150M they double that wait. Left to itself, it would use only half of each AVX-512 register.
     """
 
     def apply(params: Any, states: jax.Array, spans: Spans) -> Any:
         return block.apply({"params": params}, states, spans, params.get("contact_regression"))
 
-    options = {"xla_backend_optimization_level": 1} if on_cpu() else None
+    options = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512} if on_cpu() else None
     return jax.jit(apply, donate_argnums=1, compiler_options=options)
 
 

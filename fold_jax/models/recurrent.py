@@ -15,7 +15,7 @@ import jax.numpy as jnp
 
 from fold_jax.models.cells import Cell
 from fold_jax.models.lanes import Layout, lay_out, move, share_out
-from fold_jax.numerics import kernel_gradient, on_cpu, product, thin_product
+from fold_jax.numerics import kernel_gradient, on_cpu, product, stow, thin_product
 
 LANES = {"float32": 16, "bfloat16": 32, "float16": 16}  # the fewest that keep a CPU's product near its full rate
 _PLACES = 512  # in a block
@@ -30,15 +30,10 @@ class Weights(NamedTuple):
     state_bias: jax.Array
 
 
-def _stow(array: jax.Array, dtype: str) -> jax.Array:
-    """Rounds to `dtype` and keeps the bits as integers, which XLA:CPU writes in place, unlike 16-bit floats."""
-    return array.astype(dtype).view(f"uint{8 * jnp.dtype(dtype).itemsize}")
-
-
 def _forward(
     weights: Weights, inputs: jax.Array, starts: jax.Array, count: jax.Array, cell: Cell, dtype: str, keep: bool
 ) -> tuple:
-    blocks, lanes, dim = _stow(inputs, dtype), inputs.shape[2], len(weights.state_kernel)
+    blocks, lanes, dim = stow(inputs, dtype), inputs.shape[2], len(weights.state_kernel)
     # An array for each gate: XLA:CPU does not vectorise a step that cuts its gates out of one.
     input_kernels = jnp.split(weights.input_kernel.astype(dtype), cell.gates, axis=-1)
     by_state_kernel = thin_product(weights.state_kernel, dtype)
@@ -49,7 +44,7 @@ def _forward(
         from_input = list(map(jnp.add, projected, jnp.split(weights.input_bias, cell.gates)))
         from_state = jnp.split(by_state_kernel(state[0]) + weights.state_bias, cell.gates, axis=-1)
         updated, slopes = cell.forward(from_input, from_state, state)
-        return updated, (updated[0], [_stow(array, dtype) for array in (state[0], *slopes)] if keep else [])
+        return updated, (updated[0], [stow(array, dtype) for array in (state[0], *slopes)] if keep else [])
 
     def block(index: Any, state: tuple) -> tuple:
         projected = [product("tbi,io->tbo", blocks[index].view(dtype), kernel, dtype) for kernel in input_kernels]
@@ -81,7 +76,7 @@ def _scan_forward(
 
 def _scan_backward(cell: Cell, dtype: str, saved: tuple, d_outputs: jax.Array) -> tuple:
     weights, inputs, starts, count, tape = saved
-    blocks, lanes, dim = _stow(inputs, dtype), inputs.shape[2], len(weights.state_kernel)
+    blocks, lanes, dim = stow(inputs, dtype), inputs.shape[2], len(weights.state_kernel)
     input_kernel, by_state_kernel = weights.input_kernel.T.astype(dtype), thin_product(weights.state_kernel.T, dtype)
 
     def step(d_state: tuple, now: tuple) -> tuple:
@@ -90,7 +85,7 @@ def _scan_backward(cell: Cell, dtype: str, saved: tuple, d_outputs: jax.Array) -
         d_gates, d_others, d_direct = cell.backward(d_updated, tuple(array.view(dtype) for array in slopes))
         d_gates = d_gates.reshape(lanes, -1).astype(dtype)
         d_state = d_direct[0] + by_state_kernel(d_gates), *d_direct[1:]
-        kept = [_stow(array, dtype) for array in (d_gates, *d_others)]
+        kept = [stow(array, dtype) for array in (d_gates, *d_others)]
         return tuple(jnp.where(start, 0, array) for array in d_state), kept
 
     def retreat(done: jax.Array, loop: tuple) -> tuple:
