@@ -20,6 +20,7 @@ from fold_jax.evaluation.ranking import cosine_scores, three_levels
 from fold_jax.evaluation.splits import split_domains
 from fold_jax.io.events import read_scalars
 from fold_jax.io.labels import Domain
+from fold_jax.models.embedder import Embedder
 from fold_jax.training.config import Config, load_config
 from fold_jax.workflows.dataset import examples, open_store, read_dataset, stored_features
 
@@ -43,7 +44,7 @@ def one_run(config: Config, train: list[Domain], valid: list[Domain]) -> dict:
         lessons = dataclasses.replace(lessons, features=[pooled(parts, POOL.value) for parts in lessons.features])
         queries = [pooled(parts, POOL.value) for parts in queries]
     with tempfile.TemporaryDirectory() as workdir:
-        vectors = trained(config, lessons, Path(workdir))(queries)
+        vectors = Embedder(config.encoder, trained(config, lessons, Path(workdir)), config.precision)(queries)
         losses = list(read_scalars(Path(workdir, "metrics", config.loss))["train/loss"].values())
     levels = three_levels(cosine_scores(vectors), [domain.label for domain in valid])
     curve = [part.mean() for part in np.array_split(losses, 8)]

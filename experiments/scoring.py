@@ -24,20 +24,19 @@ from fold_jax.workflows.dataset import examples, open_store, stored_features
 Domains = list[Domain]
 
 
-def trained(config: Config, lessons: Examples, workdir: Path | None = None) -> Embedder:
-    """A model that has seen `lessons` alone. Its checkpoints and metrics are kept only in a `workdir`."""
+def trained(config: Config, lessons: Examples, workdir: Path | None = None) -> dict:
+    """The variables of a model that has seen `lessons` alone. Only a `workdir` keeps its checkpoints and metrics."""
     tune_process()
     hardware.use_compilation_cache()
     with tempfile.TemporaryDirectory() as temporary:
-        variables = fit(config, lessons, workdir or Path(temporary), unvalidated)
-    return Embedder(config.encoder, variables, config.precision)
+        return fit(config, lessons, workdir or Path(temporary), unvalidated)
 
 
 def by_training(
     config: Config, store: FeatureStore, train: Domains, queries: Domains, templates: Domains
 ) -> np.ndarray:
     """Cosines, by a model that has seen `train` alone."""
-    embedder = trained(config, examples(store, train))
+    embedder = Embedder(config.encoder, trained(config, examples(store, train)), config.precision)
     return embedder(stored_features(store, queries)) @ embedder(stored_features(store, templates)).T
 
 

@@ -3,12 +3,14 @@ import itertools
 import jax
 import numpy as np
 import pytest
+from scipy.fft import dct
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize, scale
 
 import fold_jax
+from fold_jax.batching import pad
 from fold_jax.evaluation.separation import angular_fisher_score, separation
-from fold_jax.models.shortcut import with_shortcut
+from fold_jax.models.shortcut import WAVES, waves, with_shortcut
 from fold_jax.training import losses
 from fold_jax.training.config import ShortcutConfig
 from fold_jax.training.prototypes import (
@@ -124,6 +126,28 @@ def test_the_shortcut_gives_the_cosines_of_ridge_regression():
     ridge = Ridge(0.1 * 40, fit_intercept=False).fit(inputs, np.eye(4)[folds])
     expected = 2 * normalize(ridge.predict(inputs))
     np.testing.assert_allclose(ours @ ours.T, expected @ expected.T, atol=1e-3)
+
+
+def test_waves_are_a_cosine_transform_whatever_the_padding():
+    random = np.random.default_rng(0)
+    basis, arrays = random.normal(size=(6, 3)), [random.normal(size=(n, 6)).astype(np.float32) for n in (5, 9, 30)]
+    expected = normalize([(dct(array, axis=0)[1 : WAVES + 1] @ basis).ravel() for array in arrays])
+    np.testing.assert_allclose(waves(basis, *pad([(array,) for array in arrays], 3, 32)), expected, atol=1e-5)
+
+
+def test_with_order_the_shortcut_tells_apart_folds_that_have_the_same_parts():
+    random = np.random.default_rng(0)
+    parts, folds = 2 * random.normal(size=(2, 6)), np.arange(80) % 2
+    arrays = [parts[[fold, 1 - fold]].repeat(random.integers(3, 12), axis=0) for fold in folds]
+    features = [((array + random.normal(size=array.shape)).astype(np.float32),) for array in arrays]
+
+    def accuracy(order):
+        examples = Examples(features[:40], folds[:40], folds[:40])
+        shortcut = fit_shortcut(examples, ShortcutConfig(dim=2, order=order))
+        vectors = with_shortcut(np.zeros((80, 0)), shortcut, *pad(features, 80, 24))
+        return np.mean(folds[(vectors[40:] @ vectors[:40].T).argmax(1)] == folds[40:])
+
+    assert accuracy(0.3) == 1 and accuracy(0) < 0.75
 
 
 def test_the_verb_starts_from_a_file(cli, tmp_path):

@@ -64,15 +64,16 @@ class SamplingConfig:
 
 @dataclasses.dataclass(frozen=True)
 class ShortcutConfig:
-    """A linear map of the mean features, beside the encoder's embedding. It is not in the paper."""
+    """A linear map of the pooled features, beside the encoder's embedding. It is not in the paper."""
 
     dim: int = 0  # 0 leaves it out
     ridge: float = 0.05
     weight: float = 1.5  # its length, where the encoder's embedding has length 1
+    order: float = 0.0  # the variance of the waves along a sequence, where its mean has 1; 0 leaves them out
 
     def __post_init__(self) -> None:
-        if self.dim < 0 or self.ridge <= 0:
-            raise ValueError("needs dim >= 0 and ridge > 0")
+        if min(self.dim, self.order) < 0 or self.ridge <= 0:
+            raise ValueError("needs dim >= 0, order >= 0 and ridge > 0")
 
 
 @dataclasses.dataclass(frozen=True)
