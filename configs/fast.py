@@ -1,4 +1,4 @@
-"""The shipped `fast` model: the recipe of `base` on ten layers of ESM-2 35M, with a narrower network.
+"""The shipped `fast` model: the recipe of `base` on ten layers of ESM-2 35M, narrower and without waves.
 
 fold-jax data --out data
 fold-jax train --config fast --workdir runs/fast
@@ -14,5 +14,5 @@ def get_config() -> ConfigDict:
     config.encoder.update(filters=(32, 128), units=64, dim=64, input_dropout=0.5)
     config.sampling.crop = 0.4
     config.lmcl.update(scale=16.0, margin=0.3)
-    config.shortcut.update(dim=192, ridge=0.1, weight=1.0)
+    config.shortcut.update(dim=192, ridge=0.1, weight=1.0, order=0.0)
     return config
