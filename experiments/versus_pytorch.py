@@ -138,7 +138,7 @@ def whole_process(folder: Path) -> Settings:
 
 
 def main(_: list[str]) -> None:
-    name = f"speed_{'gpu' if GPU else 'cpu'}_jax{version('jax')}"
+    name = f"speed_{'gpu' if GPU else 'cpu'}_{FAST}_jax{version('jax')}"
     script.update_results(
         name, {"versions": {package: version(package) for package in ("jax", "torch", "transformers", "numpy")}}
     )

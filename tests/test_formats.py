@@ -30,6 +30,7 @@ def release(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(ROOT / "tests/fixtures" / request.param, tmp_path / "release"))
 
 
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.4.0"], indirect=True)  # the last for its model format
 def test_a_model_and_what_was_made_with_it_give_the_same_results():
     expected, model = json.loads(Path("expected.json").read_text()), fold_jax.Model("run", precision="float32")
     queries = expected["queries"]
