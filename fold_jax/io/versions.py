@@ -18,7 +18,7 @@ def check_stamp(path: PathLike, kind: str, fields: Any) -> None:
     """Refuses another format, or a version from a later release."""
     if not isinstance(fields, Mapping) or fields.get("format") != f"fold_jax {kind}":
         raise FoldJaxError(f"{path}: not a fold_jax {kind}")
-    if fields.get("version") not in map(str, range(1, VERSIONS[kind] + 1)):
+    if fields.get("version") not in [str(number) for number in range(1, VERSIONS[kind] + 1)]:
         raise FoldJaxError(
             f"{path}: has {kind} format version {fields.get('version')}, "
             f"but this release reads up to version {VERSIONS[kind]}; upgrade fold_jax"
