@@ -53,7 +53,10 @@ CANDIDATES = {
     "cnn_blstm": grid(precision=IN_TRAINING, packed=[False, True]),
     "dcnn_blstm": grid(precision=IN_TRAINING, channels_last=[False, True]),
     "encoder": grid(
-        precision=[FAST], packed=[False] + [True] * GPU, by_length=[True], batch=[256, 1024] if GPU else [32, 64]
+        precision=[FAST] + ["int8"] * (not GPU),
+        packed=[False] + [True] * GPU,
+        by_length=[True],
+        batch=[256, 1024] if GPU else [32, 64],
     ),
     "esm": TRANSFORMER,
     "embed": TRANSFORMER,

@@ -42,6 +42,18 @@ def thin_product(kernel: jax.Array, dtype: str) -> Callable[[jax.Array], jax.Arr
     return lambda rows: jax.lax.optimization_barrier(product("oi,bi->ob", transposed, rows, dtype)).T
 
 
+def int8_product(kernel: jax.Array) -> Callable[[jax.Array], jax.Array]:
+    """A CPU's `thin_product` in 8 bits, for rows within [-1, 1]. Each column of the kernel has a scale of its own."""
+    scales = jnp.maximum(jnp.abs(kernel).max(0), 1e-30) / 127
+    transposed = _transposed(jnp.rint(kernel / scales).astype(jnp.int8))
+
+    def multiply(rows: jax.Array) -> jax.Array:
+        sums = jnp.einsum("oi,bi->ob", transposed, jnp.rint(rows * 127).astype(jnp.int8), preferred_element_type="i4")
+        return jax.lax.optimization_barrier(sums).T * (scales / 127)
+
+    return multiply
+
+
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
 def matmul(inputs: jax.Array, kernel: jax.Array, dtype: str) -> jax.Array:
     """`inputs @ kernel` in float32, with operands of `dtype` in the backward pass too.

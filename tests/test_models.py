@@ -88,6 +88,19 @@ def test_bfloat16_recurrence_has_the_gradients_of_float32(cell):
         assert cosine(first.ravel(), second.ravel()) > 0.999
 
 
+def test_a_wide_recurrence_infers_in_int8_close_to_float32_and_trains_without_it(monkeypatch):
+    monkeypatch.setattr("fold_jax.models.recurrent._WIDE", 48)
+    inputs, lengths, fast = normal(3, 200, 16), np.array([200, 60, 7]), Recurrent(GRU, 48, False, "bfloat16")
+    params, (_, exact) = recurrent_gradients(Recurrent(GRU, 48, False), inputs, lengths)
+
+    def last(params):
+        return fast.apply({"params": params}, inputs, lengths)[0]
+
+    assert cosine(jax.jit(last)(params), exact[0]).min() > 0.9999
+    assert "i8[" in str(jax.make_jaxpr(last)(params))
+    assert "i8[" not in str(jax.make_jaxpr(jax.grad(lambda params: last(params).sum()))(params))
+
+
 @given(st.lists(st.integers(0, 9), min_size=11, max_size=11))
 def test_rows_in_lanes_never_overlap_and_fill_them_evenly(lengths):
     firsts = jax.jit(share_out, static_argnums=1)(np.array(lengths), 4).tolist()

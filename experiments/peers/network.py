@@ -66,8 +66,13 @@ def pad(arrays: list[np.ndarray], dtype: torch.dtype) -> tuple[torch.Tensor, tor
 
 
 def prepare(network: nn.Module, precision: str) -> tuple[nn.Module, torch.dtype, torch.autocast]:
-    """`precision` is a type for the weights themselves, or `autocast` for float32 weights and 16-bit products."""
-    dtype = torch.float32 if precision == "autocast" else getattr(torch, precision)
+    """`precision` is a type for the weights themselves, or `autocast` for float32 weights and 16-bit products.
+
+    `int8` is for the GRUs of a CPU's inference, and leaves the other layers in float32.
+    """
+    if precision == "int8":
+        network = torch.ao.quantization.quantize_dynamic(network, {nn.GRU})
+    dtype = torch.float32 if precision in ("autocast", "int8") else getattr(torch, precision)
     return (
         network.to(DEVICE, dtype),
         dtype,

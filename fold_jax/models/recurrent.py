@@ -7,6 +7,7 @@ compiled lengths cost no more than many. The result equals a plain scan of the c
 """
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -15,10 +16,12 @@ import jax.numpy as jnp
 
 from fold_jax.models.cells import Cell
 from fold_jax.models.lanes import Layout, lay_out, move, share_out
-from fold_jax.numerics import kernel_gradient, on_cpu, product, stow, thin_product
+from fold_jax.numerics import int8_product, kernel_gradient, on_cpu, product, stow, thin_product
 
 LANES = {"float32": 16, "bfloat16": 32, "float16": 16}  # the fewest that keep a CPU's product near its full rate
 _PLACES = 512  # in a block
+_WIDE = 1024  # units from which inference gains by multiplying the state in int8
+_put = functools.partial(jax.lax.dynamic_update_index_in_dim, axis=0)
 
 
 class Weights(NamedTuple):
@@ -30,59 +33,82 @@ class Weights(NamedTuple):
     state_bias: jax.Array
 
 
+def _in_block(ends: jax.Array, index: jax.Array, size: int) -> jax.Array:
+    """The places `ends`, counted from the start of one block. Those outside it become `size`."""
+    return jnp.where(ends // size == index, ends % size, size)
+
+
+def _buffers(shapes: Any, count: int, filling: jax.Array) -> Any:
+    """Room for `count` of each of the `shapes`, each filled with another value of `filling`, which nothing reads.
+
+    Given zeros, XLA:CPU would fill one buffer, and copy that for the others.
+    """
+    leaves, tree = jax.tree.flatten(shapes)
+    return tree.unflatten(jnp.full((count, *one.shape), filling.ravel()[n], one.dtype) for n, one in enumerate(leaves))
+
+
 def _forward(
-    weights: Weights, inputs: jax.Array, starts: jax.Array, count: jax.Array, cell: Cell, dtype: str, keep: bool
+    weights: Weights, inputs: jax.Array, starts: jax.Array, ends: jax.Array, cell: Cell, dtype: str, keep: bool
 ) -> tuple:
-    blocks, lanes, dim = stow(inputs, dtype), inputs.shape[2], len(weights.state_kernel)
+    blocks, (count, steps, lanes, _), dim = stow(inputs, dtype), inputs.shape, len(weights.state_kernel)
     # An array for each gate: XLA:CPU does not vectorise a step that cuts its gates out of one.
     input_kernels = jnp.split(weights.input_kernel.astype(dtype), cell.gates, axis=-1)
-    by_state_kernel = thin_product(weights.state_kernel, dtype)
+    coarse = not keep and on_cpu() and dtype == "bfloat16" and dim >= _WIDE
+    by_state_kernel = int8_product(weights.state_kernel) if coarse else thin_product(weights.state_kernel, dtype)
 
-    def step(state: tuple, now: tuple) -> tuple:
-        projected, start = now
-        state = tuple(jnp.where(start, 0, array) for array in state)
+    def update(state: tuple, projected: Sequence[jax.Array]) -> tuple:
         from_input = list(map(jnp.add, projected, jnp.split(weights.input_bias, cell.gates)))
         from_state = jnp.split(by_state_kernel(state[0]) + weights.state_bias, cell.gates, axis=-1)
         updated, slopes = cell.forward(from_input, from_state, state)
-        return updated, (updated[0], [stow(array, dtype) for array in (state[0], *slopes)] if keep else [])
+        return updated, [stow(array, dtype) for array in (state[0], *slopes)] if keep else []
 
-    def block(index: Any, state: tuple) -> tuple:
-        projected = [product("tbi,io->tbo", blocks[index].view(dtype), kernel, dtype) for kernel in input_kernels]
-        return jax.lax.scan(step, state, (projected, starts[index]))
+    def step(loop: tuple, now: tuple) -> tuple:
+        time, projected, start = now
+        state, kept = update(tuple(jnp.where(start, 0, array) for array in loop[0]), projected)
+        return (state, [_put(*pair, time) for pair in zip(loop[1], kept, strict=True)]), state[0]
 
     def advance(index: jax.Array, loop: tuple) -> tuple:
-        state, written = block(index, loop[0])
-        put = functools.partial(jax.lax.dynamic_update_index_in_dim, index=index, axis=0)
-        return state, jax.tree.map(put, loop[1], written)
+        state, tape, last, every = loop
+        projected = [product("tbi,io->tbo", blocks[index].view(dtype), kernel, dtype) for kernel in input_kernels]
+        now = index * steps + jnp.arange(steps), projected, starts[index]
+        (state, tape), outputs = jax.lax.scan(step, (state, tape), now)
+        last += jnp.take(outputs.reshape(-1, dim), _in_block(ends, index, steps * lanes), 0, fill_value=0)
+        return state, tape, last, _put(every, outputs, index)
 
     state = (jnp.zeros((lanes, dim)),) * cell.states
-    shapes = jax.eval_shape(block, 0, state)[1]
-    empty = jax.tree.map(lambda one: jax.lax.empty((len(blocks), *one.shape), one.dtype), shapes)
-    return jax.lax.fori_loop(0, count, advance, (state, empty))[1]
+    kept = jax.eval_shape(update, state, state[:1] * cell.gates)[1]
+    every, *tape = _buffers([state[0], *kept], count * steps, weights.state_bias)
+    start = state, tape, jnp.zeros((len(ends), dim)), every.reshape(count, steps, lanes, dim)
+    _, tape, *outputs = jax.lax.fori_loop(0, ends.max() // (steps * lanes) + 1, advance, start)
+    return tuple(outputs), tape
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(4, 5))
-def scan(weights: Weights, inputs: jax.Array, starts: jax.Array, count: jax.Array, cell: Cell, dtype: str) -> jax.Array:
-    """The outputs of the first `count` blocks of [block, step, lane, channel]. `starts` set the state to zero."""
-    return _forward(weights, inputs, starts, count, cell, dtype, keep=False)[0]
+def scan(weights: Weights, inputs: jax.Array, starts: jax.Array, ends: jax.Array, cell: Cell, dtype: str) -> tuple:
+    """For [block, step, lane, channel], the outputs at the places `ends`, and all of them up to the last of those.
+
+    `starts` set the state to zero. A caller that uses only the first result does not pay for the second.
+    """
+    return _forward(weights, inputs, starts, ends, cell, dtype, keep=False)[0]
 
 
 def _scan_forward(
-    weights: Weights, inputs: jax.Array, starts: jax.Array, count: jax.Array, cell: Cell, dtype: str
+    weights: Weights, inputs: jax.Array, starts: jax.Array, ends: jax.Array, cell: Cell, dtype: str
 ) -> tuple:
-    outputs, tape = _forward(weights, inputs, starts, count, cell, dtype, keep=True)
-    return outputs, (weights, inputs, starts, count, tape)
+    outputs, tape = _forward(weights, inputs, starts, ends, cell, dtype, keep=True)
+    return outputs, (weights, inputs, starts, ends, tape)
 
 
-def _scan_backward(cell: Cell, dtype: str, saved: tuple, d_outputs: jax.Array) -> tuple:
-    weights, inputs, starts, count, tape = saved
-    blocks, lanes, dim = stow(inputs, dtype), inputs.shape[2], len(weights.state_kernel)
+def _scan_backward(cell: Cell, dtype: str, saved: tuple, cotangents: tuple) -> tuple:
+    (weights, inputs, starts, ends, (states, *slopes)), (d_last, d_every) = saved, cotangents
+    blocks, (_, steps, lanes, _), dim = stow(inputs, dtype), inputs.shape, len(weights.state_kernel)
     input_kernel, by_state_kernel = weights.input_kernel.T.astype(dtype), thin_product(weights.state_kernel.T, dtype)
+    count = ends.max() // (steps * lanes) + 1
 
     def step(d_state: tuple, now: tuple) -> tuple:
-        start, d_output, slopes = now
+        time, start, d_output = now
         d_updated = d_state[0] + d_output, *d_state[1:]
-        d_gates, d_others, d_direct = cell.backward(d_updated, tuple(array.view(dtype) for array in slopes))
+        d_gates, d_others, d_direct = cell.backward(d_updated, tuple(array[time].view(dtype) for array in slopes))
         d_gates = d_gates.reshape(lanes, -1).astype(dtype)
         d_state = d_direct[0] + by_state_kernel(d_gates), *d_direct[1:]
         kept = [stow(array, dtype) for array in (d_gates, *d_others)]
@@ -91,21 +117,21 @@ def _scan_backward(cell: Cell, dtype: str, saved: tuple, d_outputs: jax.Array) -
     def retreat(done: jax.Array, loop: tuple) -> tuple:
         d_state, d_weights, d_inputs = loop
         index = count - 1 - done
-        states, *slopes = (array[index] for array in tape)
+        d_outputs = d_every[index].reshape(-1, dim).at[_in_block(ends, index, steps * lanes)].add(d_last)
+        now = index * steps + jnp.arange(steps), starts[index], d_outputs.reshape(steps, lanes, dim)
         kept: Any
-        d_state, kept = jax.lax.scan(step, d_state, (starts[index], d_outputs[index], slopes), reverse=True)
+        d_state, kept = jax.lax.scan(step, d_state, now, reverse=True)
         d_gates, *d_others = kept
         d_from_state = d_gates.view(dtype)
         d_from_input = jnp.concatenate([d_gates[..., : (cell.gates - len(d_others)) * dim], *d_others], -1).view(dtype)
         more = Weights(
             kernel_gradient(blocks[index].view(dtype), d_from_input, dtype),
             d_from_input.sum((0, 1), dtype=jnp.float32),
-            kernel_gradient(states.view(dtype), d_from_state, dtype),
+            kernel_gradient(states.reshape(-1, steps, lanes, dim)[index].view(dtype), d_from_state, dtype),
             d_from_state.sum((0, 1), dtype=jnp.float32),
         )
         d_block = product("tbo,oi->tbi", d_from_input, input_kernel, dtype)
-        d_inputs = jax.lax.dynamic_update_index_in_dim(d_inputs, d_block, index, 0)
-        return d_state, jax.tree.map(jnp.add, d_weights, more), d_inputs
+        return d_state, jax.tree.map(jnp.add, d_weights, more), _put(d_inputs, d_block, index)
 
     start = (jnp.zeros((lanes, dim)),) * cell.states, jax.tree.map(jnp.zeros_like, weights), jnp.zeros(inputs.shape)
     _, d_weights, d_inputs = jax.lax.fori_loop(0, count, retreat, start)
@@ -132,12 +158,12 @@ class Recurrent(nn.Module):
         named = zip(Weights._fields, [(channels, gates), (gates,), (self.units, gates), (gates,)], strict=True)
         return Weights(*(self.param(f"{direction}_{name}", uniform, shape) for name, shape in named))
 
-    def _run(self, direction: str, inputs: jax.Array, layout: Layout, blocks: int) -> jax.Array:
+    def _run(self, direction: str, inputs: jax.Array, layout: Layout, blocks: int) -> tuple:
         packed = move(inputs, layout.residues, layout.places)
         split = (array.reshape(blocks, -1, *array.shape[1:]) for array in (packed, layout.starts[..., None]))
-        count = layout.places.max() // (layout.residues.size // blocks) + 1
-        outputs = scan(self._weights(direction, inputs.shape[-1]), *split, count, self.cell, self.dtype)
-        return outputs.reshape(-1, *outputs.shape[2:])
+        weights = self._weights(direction, inputs.shape[-1])
+        last, every = scan(weights, *split, layout.places.max(1), self.cell, self.dtype)
+        return last, move(every.reshape(-1, *every.shape[2:]), layout.places, layout.residues)
 
     @nn.compact
     def __call__(self, inputs: jax.Array, lengths: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -146,11 +172,7 @@ class Recurrent(nn.Module):
         steps = -(-batch // lanes) * length
         blocks = -(-steps // min(max(_PLACES // lanes, 8), 32))
         shape, firsts = (blocks * -(-steps // blocks), lanes), share_out(lengths, lanes)
-        last, every = [], []
-        for direction in ["forward", "backward"][: 1 + self.bidirectional]:
-            layout = lay_out(firsts, lengths, length, shape, direction == "backward")
-            outputs = self._run(direction, inputs, layout, blocks)
-            final = outputs.reshape(-1, self.units)[layout.places.max(1)]
-            last.append(jnp.where(lengths[:, None] > 0, final, 0))
-            every.append(move(outputs, layout.places, layout.residues))
+        directions = ["forward", "backward"][: 1 + self.bidirectional]
+        layouts = {name: lay_out(firsts, lengths, length, shape, name == "backward") for name in directions}
+        last, every = zip(*(self._run(name, inputs, layout, blocks) for name, layout in layouts.items()), strict=True)
         return jnp.concatenate(last, -1), jnp.concatenate(every, -1)
