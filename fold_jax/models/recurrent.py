@@ -20,7 +20,7 @@ from fold_jax.numerics import int8_product, kernel_gradient, on_cpu, product, st
 
 LANES = {"float32": 16, "bfloat16": 32, "float16": 16}  # the fewest that keep a CPU's product near its full rate
 _PLACES = 512  # in a block
-_WIDE = 1024  # units from which inference gains by multiplying the state in int8
+_WIDE = 1024  # units from which a CPU's bfloat16 inference multiplies the state in int8
 _put = functools.partial(jax.lax.dynamic_update_index_in_dim, axis=0)
 
 
