@@ -38,13 +38,12 @@ def _in_block(ends: jax.Array, index: jax.Array, size: int) -> jax.Array:
     return jnp.where(ends // size == index, ends % size, size)
 
 
-def _buffers(shapes: Any, count: int, filling: jax.Array) -> Any:
+def _buffers(shapes: Sequence[Any], count: int, filling: jax.Array) -> list[jax.Array]:
     """Room for `count` of each of the `shapes`, each filled with another value of `filling`, which nothing reads.
 
     Given zeros, XLA:CPU would fill one buffer, and copy that for the others.
     """
-    leaves, tree = jax.tree.flatten(shapes)
-    return tree.unflatten(jnp.full((count, *one.shape), filling.ravel()[n], one.dtype) for n, one in enumerate(leaves))
+    return [jnp.full((count, *one.shape), filling[number], one.dtype) for number, one in enumerate(shapes)]
 
 
 def _forward(
@@ -71,6 +70,7 @@ def _forward(
         state, tape, last, every = loop
         projected = [product("tbi,io->tbo", blocks[index].view(dtype), kernel, dtype) for kernel in input_kernels]
         now = index * steps + jnp.arange(steps), projected, starts[index]
+        outputs: jax.Array
         (state, tape), outputs = jax.lax.scan(step, (state, tape), now)
         last += jnp.take(outputs.reshape(-1, dim), _in_block(ends, index, steps * lanes), 0, fill_value=0)
         return state, tape, last, _put(every, outputs, index)
