@@ -7,6 +7,7 @@ import threading
 
 import hypothesis
 import pytest
+from huggingface_hub import constants as hub
 from support import TINY, write_domains, write_esm
 
 import fold_jax
@@ -14,6 +15,9 @@ from fold_jax.cli.main import main
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 hypothesis.settings.load_profile("seeded")
+# httpcore2 2.19 cannot connect with a timeout of over 24 days, which overflows epoll.
+hub.HF_HUB_ETAG_TIMEOUT = min(hub.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
+os.environ["HF_HUB_ETAG_TIMEOUT"] = str(hub.HF_HUB_ETAG_TIMEOUT)  # for the processes that tests start
 
 
 class QuietHandler(http.server.SimpleHTTPRequestHandler):
