@@ -89,6 +89,11 @@ def choose_precision(requested: str = "auto", training: bool = False) -> str:
     return "bfloat16"
 
 
+def int8_suits(requested: str) -> bool:
+    """Whether inference may use int8 where that loses nothing: on x86, unless float32 was asked for by name."""
+    return on_cpu() and bool(__cpu_features__.get("AVX2")) and requested != "float32"
+
+
 class Replicas:
     """Read-only weights, copied to each local device when it first gets work."""
 

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import cosine
 
+from fold_jax import hardware
 from fold_jax.models import convolution
 from fold_jax.models.cells import GRU, LSTM
 from fold_jax.models.embedder import Embedder
@@ -88,17 +89,28 @@ def test_bfloat16_recurrence_has_the_gradients_of_float32(cell):
         assert cosine(first.ravel(), second.ravel()) > 0.999
 
 
-def test_a_wide_recurrence_infers_in_int8_close_to_float32_and_trains_without_it(monkeypatch):
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_wide_coarse_recurrence_infers_in_int8_close_to_float32(monkeypatch, dtype):
     monkeypatch.setattr("fold_jax.models.recurrent._WIDE", 48)
-    inputs, lengths, fast = normal(3, 200, 16), np.array([200, 60, 7]), Recurrent(GRU, 48, False, "bfloat16")
+    inputs, lengths = normal(3, 200, 16), np.array([200, 60, 7])
     params, (_, exact) = recurrent_gradients(Recurrent(GRU, 48, False), inputs, lengths)
 
-    def last(params):
-        return fast.apply({"params": params}, inputs, lengths)[0]
+    def last(coarse):
+        return Recurrent(GRU, 48, False, dtype, coarse).apply({"params": params}, inputs, lengths)[0]
 
-    assert cosine(jax.jit(last)(params), exact[0]).min() > 0.9999
-    assert "i8[" in str(jax.make_jaxpr(last)(params))
-    assert "i8[" not in str(jax.make_jaxpr(jax.grad(lambda params: last(params).sum()))(params))
+    assert cosine(jax.jit(last, static_argnums=0)(True), exact[0]).min() > 0.9999
+    assert ["i8[" in str(jax.make_jaxpr(last, static_argnums=0)(coarse)) for coarse in (True, False)] == [True, False]
+
+
+@pytest.mark.skipif(not hardware.int8_suits("auto"), reason="this processor has no AVX2")
+def test_an_embedder_uses_int8_unless_float32_is_asked_for(monkeypatch):
+    monkeypatch.setattr("fold_jax.models.recurrent._WIDE", 6)
+    config, features = SMALL(units=6), normal(1, 16, 3)
+    apply, variables = network(config)
+    exact = apply(features, np.array([16]))[0]
+    asked, auto = (Embedder(config, variables, precision)([tuple(features)]) for precision in ("float32", "auto"))
+    np.testing.assert_allclose(asked, exact / np.linalg.norm(exact), atol=1e-6)
+    assert np.abs(auto - asked).max() > 1e-5 and cosine(auto, asked) > 0.999
 
 
 @given(st.lists(st.integers(0, 9), min_size=11, max_size=11))

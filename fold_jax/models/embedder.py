@@ -27,7 +27,8 @@ class Embedder:
     """An encoder together with its weights."""
 
     def __init__(self, config: EncoderConfig, variables: Any, precision: str = "auto") -> None:
-        self._encoder = Encoder(config, hardware.choose_precision(precision))
+        self.coarse = hardware.int8_suits(precision)
+        self._encoder = Encoder(config, hardware.choose_precision(precision), coarse=self.coarse)
         self.dim = config.dim + (variables["shortcut"]["kernel"].shape[1] if "shortcut" in variables else 0)
         self._replicas = hardware.Replicas(variables)
 

@@ -20,6 +20,7 @@ class Encoder(nn.Module):
     dtype: str = "float32"
     axis_name: str | None = None
     renormalize: bool = False  # the batch norm of FoldHSphere's networks
+    coarse: bool = False  # their recurrence, as in `Recurrent`
 
     @nn.nowrap
     def _cnn_gru(self, hidden: jax.Array, lengths: jax.Array, seeds: jax.Array | None) -> jax.Array:
@@ -43,7 +44,8 @@ class Encoder(nn.Module):
                 hidden += stack(hidden, f"block{block}")
         else:
             hidden = stack(hidden, "plain")
-        last, every = Recurrent(GRU, config.units, config.bidirectional, self.dtype, name="gru")(hidden, lengths)
+        gru = Recurrent(GRU, config.units, config.bidirectional, self.dtype, self.coarse, name="gru")
+        last, every = gru(hidden, lengths)
         summary = last if config.summary == "last" else every.sum(1) / jnp.maximum(lengths, 1)[:, None]
         return Dense(config.dim, self.dtype, name="embedding")(summary)
 

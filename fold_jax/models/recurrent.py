@@ -20,7 +20,7 @@ from fold_jax.numerics import int8_product, kernel_gradient, on_cpu, product, st
 
 LANES = {"float32": 16, "bfloat16": 32, "float16": 16}  # the fewest that keep a CPU's product near its full rate
 _PLACES = 512  # in a block
-_WIDE = 1024  # units from which a CPU's bfloat16 inference multiplies the state in int8
+_WIDE = 1024  # units from which a coarse recurrence multiplies its state in int8
 _put = functools.partial(jax.lax.dynamic_update_index_in_dim, axis=0)
 
 
@@ -47,12 +47,19 @@ def _buffers(shapes: Sequence[Any], count: int, filling: jax.Array) -> list[jax.
 
 
 def _forward(
-    weights: Weights, inputs: jax.Array, starts: jax.Array, ends: jax.Array, cell: Cell, dtype: str, keep: bool
+    weights: Weights,
+    inputs: jax.Array,
+    starts: jax.Array,
+    ends: jax.Array,
+    cell: Cell,
+    dtype: str,
+    *,
+    keep: bool = False,
+    coarse: bool = False,
 ) -> tuple:
     blocks, (count, steps, lanes, _), dim = stow(inputs, dtype), inputs.shape, len(weights.state_kernel)
     # An array for each gate: XLA:CPU does not vectorise a step that cuts its gates out of one.
     input_kernels = jnp.split(weights.input_kernel.astype(dtype), cell.gates, axis=-1)
-    coarse = not keep and on_cpu() and dtype == "bfloat16" and dim >= _WIDE
     by_state_kernel = int8_product(weights.state_kernel) if coarse else thin_product(weights.state_kernel, dtype)
 
     def update(state: tuple, projected: Sequence[jax.Array]) -> tuple:
@@ -89,7 +96,7 @@ def scan(weights: Weights, inputs: jax.Array, starts: jax.Array, ends: jax.Array
 
     `starts` set the state to zero. A caller that uses only the first result does not pay for the second.
     """
-    return _forward(weights, inputs, starts, ends, cell, dtype, keep=False)[0]
+    return _forward(weights, inputs, starts, ends, cell, dtype)[0]
 
 
 def _scan_forward(
@@ -151,6 +158,7 @@ class Recurrent(nn.Module):
     units: int
     bidirectional: bool
     dtype: str = "float32"
+    coarse: bool = False  # for inference: a wide state is multiplied in int8
 
     def _weights(self, direction: str, channels: int) -> Weights:
         bound, gates = self.units**-0.5, self.cell.gates * self.units
@@ -162,7 +170,9 @@ class Recurrent(nn.Module):
         packed = move(inputs, layout.residues, layout.places)
         split = (array.reshape(blocks, -1, *array.shape[1:]) for array in (packed, layout.starts[..., None]))
         weights = self._weights(direction, inputs.shape[-1])
-        last, every = scan(weights, *split, layout.places.max(1), self.cell, self.dtype)
+        arguments = weights, *split, layout.places.max(1), self.cell, self.dtype
+        coarse = self.coarse and self.units >= _WIDE
+        last, every = _forward(*arguments, coarse=True)[0] if coarse else scan(*arguments)
         return last, move(every.reshape(-1, *every.shape[2:]), layout.places, layout.residues)
 
     @nn.compact

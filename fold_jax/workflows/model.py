@@ -108,7 +108,7 @@ class Model:
         except (OSError, ValueError, msgspec.ValidationError) as error:
             raise FoldJaxError(f"{self.folder}: the model is damaged: {error}") from error
         self.variables = self._read(WEIGHTS, self.card.fingerprint)
-        self.embedder = Embedder(self.card.encoder, self.variables, self.precision)
+        self.embedder = Embedder(self.card.encoder, self.variables, precision)
         trained = self.card.features
         if inputs and trained.source == "esm":
             raise FoldJaxError(f"{inputs}: model {self.name} was trained on ESM-2 alone, and takes no other inputs")
@@ -117,7 +117,8 @@ class Model:
     @property
     def settings(self) -> str:
         """Names all that decides its results."""
-        return fingerprint(f"{self.card} {self.precision} {self.features.path} {last_change(self.features)}".encode())
+        settings = self.card, self.precision, self.embedder.coarse, self.features.path, last_change(self.features)
+        return fingerprint(repr(settings).encode())
 
     def _read(self, name: str, expected: str) -> dict[str, Any]:
         path = self.folder / name
