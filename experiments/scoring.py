@@ -14,6 +14,7 @@ from fold_jax.features.store import FeatureStore
 from fold_jax.io.files import PathLike
 from fold_jax.io.labels import Domain, group_numbers
 from fold_jax.models.embedder import Embedder
+from fold_jax.retrieval.calls import TEMPERATURE, VOTERS, support_of
 from fold_jax.training.config import Config, load_config
 from fold_jax.training.loop import unvalidated
 from fold_jax.training.sampling import Examples
@@ -74,6 +75,15 @@ def nearest_folds(scores: np.ndarray, queries: Domains, templates: Domains) -> n
     folds = group_numbers([domain.label for domain in queries + templates], "fold")
     same = folds[: len(queries), None] == folds[len(queries) :]
     return expected_hits(scores, same, ~same, 1) * same.any(axis=1)
+
+
+def voted_folds(
+    scores: np.ndarray, folds: np.ndarray, voters: int = VOTERS, temperature: float = TEMPERATURE
+) -> np.ndarray:
+    """For each query, which of the `folds` of [query, template] its best templates vote for."""
+    best = np.argsort(-scores, kind="stable")[:, :voters]
+    scores, folds = (np.take_along_axis(array, best, 1) for array in (scores, folds))
+    return folds[np.arange(len(folds)), support_of(scores, folds, temperature).argmax(1)]
 
 
 def percent(shares: Sequence[float] | np.ndarray) -> dict[str, float]:

@@ -1,3 +1,4 @@
+import dataclasses
 import shlex
 import shutil
 
@@ -8,7 +9,8 @@ from support import AMINO_ACIDS, cosine, random_sequence, write_esm
 
 import fold_jax
 from fold_jax.io.labels import read_domains
-from fold_jax.retrieval.calibration import Calls, call_folds, evidence, fit_calibration
+from fold_jax.retrieval.calibration import Calibration, evidence, fit_calibration
+from fold_jax.retrieval.calls import Calls, call_folds
 from fold_jax.retrieval.library import Library, quantize, write_library
 from fold_jax.retrieval.search import Points, nearest
 from fold_jax.retrieval.sketch import PROPERTIES, likeness_bonus, sketch
@@ -48,6 +50,15 @@ def test_neither_a_call_nor_its_rival_in_another_fold_is_a_hidden_template():
         )
 
 
+@pytest.mark.parametrize(("lone", "voters", "template"), [(0.62, 1, 0), (0.62, 20, 1), (0.7, 20, 0)])
+def test_a_vote_overturns_only_a_narrow_lead(lone, voters, template):
+    cosines, folds = np.array([lone, 0.6, 0.6, 0.6, 0.1]), np.array([0, 1, 1, 1, 2])
+    vectors = np.stack([cosines, np.sqrt(1 - cosines**2)], axis=1).astype(np.float32)
+    calls = call_folds(Points(np.float32([[1, 0]])), Points(vectors), folds, voters)
+    supports = sorted([lone, 0.6 + 0.06 * np.log(min(voters, 3))], reverse=True)
+    np.testing.assert_allclose(np.ravel(calls), [template, *[cosines[template]] * 2, *supports], atol=1e-6)
+
+
 def test_sketches_reward_homologues_and_nothing_else():
     random = np.random.default_rng(0)
     others = [random_sequence(random, 150) for _ in range(200)]
@@ -72,7 +83,7 @@ def test_int8_keeps_directions():
 def test_calibration_recovers_true_chances():
     random = np.random.default_rng(0)
     score, rival = random.uniform(size=(2, 5000))
-    calls = Calls(np.zeros(5000), score, score, rival * score)
+    calls = Calls(np.zeros(5000), score, score, score, rival * score)
     repeats = random.random(5000) < 0.2
     known = evidence(calls, ["GS" * 30 if repeat else AMINO_ACIDS * 3 for repeat in repeats])
     chance = 1 / (1 + np.exp(-(2 * known[:, 0] + known[:, 2] - 3 - 3 * repeats)))
@@ -109,6 +120,22 @@ def test_a_library_grows_and_hands_on_its_own_hierarchy(model, labelled, tmp_pat
     assert [(row.fold, row.superfamily) for row in rows] == [("3.40.50", "3.40.50.300"), ("1.10.490", "1.10.490.10")]
     fold_jax.index(library, library, fold_depth=1, model=model)
     assert fold_jax.predict([second], library=library, model=model)[0].superfamily == "3.40"
+
+
+def test_only_the_reference_votes_and_each_kind_of_call_has_its_calibration(model, tmp_path, monkeypatch):
+    query, labels = model.embed([AMINO_ACIDS]), ["a.1.1.1", "b.2.7.1", "b.2.1.1", "b.2.1.1"]
+    vectors = quantize(query + np.outer([0.5, 0.55, 0.6, 0.6], np.linalg.svd(query)[2][1]))
+    write_library(library := tmp_path / "library", Points(vectors), {"label": labels}, "", model.card.fingerprint)
+
+    def call(voting, **options):
+        monkeypatch.setattr(model, "card", dataclasses.replace(model.card, calibration=never, voting=voting))
+        (row,) = fold_jax.predict([AMINO_ACIDS], model=model, whole_chain=True, **options)
+        return row.superfamily, row.status
+
+    never, always = (Calibration(0, 0, 0, 0, 0, intercept) for intercept in (-9, 9))
+    monkeypatch.setattr(model, "reference", Library(library))
+    assert call(always) == ("b.2.7", "confident")
+    assert call(None) == call(always, library=library) == ("a.1.1", "uncertain")
 
 
 def test_another_models_library_is_refused_with_a_command_that_mends_it(cli, workdir, labelled, tmp_path):

@@ -170,7 +170,7 @@ class Recurrent(nn.Module):
         packed = move(inputs, layout.residues, layout.places)
         split = (array.reshape(blocks, -1, *array.shape[1:]) for array in (packed, layout.starts[..., None]))
         weights = self._weights(direction, inputs.shape[-1])
-        arguments = weights, *split, layout.places.max(1), self.cell, self.dtype
+        arguments: tuple = weights, *split, layout.places.max(1), self.cell, self.dtype
         coarse = self.coarse and self.units >= _WIDE
         last, every = _forward(*arguments, coarse=True)[0] if coarse else scan(*arguments)
         return last, move(every.reshape(-1, *every.shape[2:]), layout.places, layout.residues)

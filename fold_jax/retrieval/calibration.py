@@ -1,44 +1,14 @@
-"""From a query's best template to the probability that its fold is the query's."""
+"""From a call to the probability that its fold is the query's."""
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from fold_jax.retrieval.search import Points, nearest
+from fold_jax.retrieval.calls import Calls
 
 CONFIDENT = 0.9  # the probability from which a call is `confident`
 _FEWEST = 5  # right and wrong calls to fit on
-_QUERIES = 32  # always searched together, so that a call does not depend on how many others are made
-
-
-class Calls(NamedTuple):
-    """Each query's best template, its score, the cosine within that score, and the best score in any other fold."""
-
-    template: np.ndarray
-    score: np.ndarray
-    cosine: np.ndarray
-    rival: np.ndarray
-
-
-def best_template(queries: Points, templates: Points) -> tuple[np.ndarray, np.ndarray]:
-    """Each query's best template and its score, which is -1 if none is left."""
-    scores, positions = nearest(queries, templates, 1, _QUERIES)
-    return positions[:, 0], np.maximum(scores[:, 0], -1)
-
-
-def best_outside(queries: Points, own: np.ndarray, templates: Points, folds: np.ndarray) -> np.ndarray:
-    """Each query's best score among the templates whose fold is not its `own`."""
-    return best_template(queries.grouped(own), templates.grouped(folds))[1]
-
-
-def call_folds(queries: Points, templates: Points, folds: np.ndarray) -> Calls:
-    """`folds` numbers the templates' folds."""
-    best, scores = best_template(queries, templates)
-    pairs = queries.vectors, templates.rows(best).astype(np.float32)
-    cosines = (pairs[0] * pairs[1]).sum(1) / np.linalg.norm(pairs, axis=2).prod(0)
-    return Calls(best, scores, np.minimum(cosines, scores), best_outside(queries, folds[best], templates, folds))
 
 
 def repetition(sequence: str) -> float:
@@ -50,7 +20,7 @@ def repetition(sequence: str) -> float:
 
 def evidence(calls: Calls, sequences: Sequence[str]) -> np.ndarray:
     """[call, field], for the fields of `Calibration`."""
-    margin = calls.score - calls.rival
+    margin = calls.support - calls.rival
     columns = [
         -np.log(1.01 - calls.cosine),
         calls.score - calls.cosine,

@@ -1,4 +1,4 @@
-"""From a chunk of chains to their domains, each with its nearest template and the chance that its fold is right."""
+"""From a chunk of chains to their domains, each with a template and the chance that its fold is right."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,8 @@ import numpy as np
 
 from fold_jax import batching
 from fold_jax.io.labels import folds_of
-from fold_jax.retrieval.calibration import best_outside, best_template, call_folds, evidence
+from fold_jax.retrieval.calibration import evidence
+from fold_jax.retrieval.calls import VOTERS, best_outside, best_templates, call_folds
 from fold_jax.retrieval.library import Library
 from fold_jax.retrieval.search import Points
 from fold_jax.retrieval.sketch import sketch
@@ -15,7 +16,7 @@ from fold_jax.workflows.model import Model
 
 
 class Annotation(NamedTuple):
-    """Residues `start` up to `stop`, from 0, and the label of their nearest template."""
+    """Residues `start` up to `stop`, from 0, and the label of their nearest template in the fold that is called."""
 
     start: int
     stop: int
@@ -30,7 +31,10 @@ def fold_numbers(labels: Sequence[str], fold_depth: int) -> np.ndarray:
 
 
 class Annotator:
-    """Labels come from `library`, or from the model's reference. Chains are split by the reference either way."""
+    """Labels come from `library`, or from the model's reference. Chains are split by the reference either way.
+
+    Only the reference votes: a user's library may hold many copies of one template, and each would count.
+    """
 
     def __init__(self, model: Model, library: Library | None = None, whole_chain: bool = False) -> None:
         self._model, self.library = model, library or model.reference
@@ -38,12 +42,14 @@ class Annotator:
         self._labels, reference = self.library.column("label"), model.reference
         self._folds = fold_numbers(self._labels, self.library.fold_depth)
         self._reference_folds = fold_numbers(reference.column("label"), reference.fold_depth) if library else None
+        voting = None if library else model.card.voting
+        self._voters, self._calibration = (VOTERS, voting) if voting else (1, model.card.calibration)
 
     def _rivals_in_reference(self, queries: Points, chosen: np.ndarray, folds: np.ndarray) -> np.ndarray:
         """A small library lacks the rivals that calibration counted on, so the reference's other folds stand in."""
         reference = self._model.reference.points
         templates = Points(self.library.points.rows(chosen))
-        return best_outside(queries, folds[best_template(templates, reference)[0]], reference, folds)
+        return best_outside(queries, folds[best_templates(templates, reference)[0][:, 0]], reference, folds)
 
     def __call__(
         self, sequences: Sequence[str], features: Sequence[batching.Features], hidden: Sequence[int] | np.ndarray = ()
@@ -61,13 +67,12 @@ class Annotator:
         if self._splitter:
             features = [tuple(part[a // stride : -(-b // stride)] for part in features[chain]) for chain, a, b in spans]
         queries, templates = Points(self._model.embedder(features), sketch(pieces)), self.library.points
-        calls = call_folds(
-            queries, templates._replace(hidden=np.isin(np.arange(len(self._labels)), hidden)), self._folds
-        )
+        shown = templates._replace(hidden=np.isin(np.arange(len(self._labels)), hidden))
+        calls = call_folds(queries, shown, self._folds, self._voters)
         if self._reference_folds is not None:
             rivals = self._rivals_in_reference(queries, calls.template, self._reference_folds)
             calls = calls._replace(rival=np.maximum(calls.rival, rivals))
-        calibration = self._model.card.calibration
+        calibration = self._calibration
         chances = calibration.probability(evidence(calls, pieces)).tolist() if calibration else [None] * len(pieces)
         found: list[list[Annotation]] = [[] for _ in sequences]
         for (chain, start, stop), template, score, chance in zip(

@@ -2,7 +2,6 @@
 
 import dataclasses
 import glob
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,8 @@ from fold_jax.io.files import atomic
 from fold_jax.io.labels import group_numbers
 from fold_jax.models.embedder import Embedder
 from fold_jax.progress import say
-from fold_jax.retrieval.calibration import Calibration, call_folds, evidence, fit_calibration
+from fold_jax.retrieval.calibration import Calibration, evidence, fit_calibration
+from fold_jax.retrieval.calls import VOTERS, call_folds
 from fold_jax.retrieval.library import quantize, write_library
 from fold_jax.retrieval.search import Points
 from fold_jax.retrieval.segments import bin_templates
@@ -37,19 +37,23 @@ _JOINED = 1000  # domains that chains are made of, where the data has none
 
 
 def calibrate(
-    dataset: Dataset, valid: Points, made_up: list[str], points: Callable[[list[str]], Points], reference: Points
+    dataset: Dataset, made_up: list[str], points: Points, reference: Points, voters: int
 ) -> Calibration | None:
-    """Fits on decoys, and on each validation domain with itself, its family, its superfamily or its fold hidden."""
+    """Fits on decoys, and on each validation domain with itself, its family, its superfamily or its fold hidden.
+
+    `points` are those of the validation domains, and then of the decoys `made_up`.
+    """
     count, domains = len(dataset.valid), dataset.valid + dataset.reference
     sequences, labels = [domain.sequence for domain in domains], [domain.label for domain in domains]
-    folds, cases = group_numbers(labels, "fold"), []
+    folds, cases, valid = group_numbers(labels, "fold"), [], points.block(0, count)
     if made_up:
-        calls, share = call_folds(points(made_up), reference, folds[count:]), _DECOYS / len(made_up)
+        calls = call_folds(points.block(count, len(made_up)), reference, folds[count:], voters)
+        share = _DECOYS / len(made_up)
         cases.append((evidence(calls, made_up), np.zeros(len(made_up), bool), np.full(len(made_up), share)))
     itself = np.unique(list(map(digest, sequences)), return_inverse=True)[1]
     for level, share in _NOVELTY.items():
         groups = itself if level == "sequence" else group_numbers(labels, level)
-        calls = call_folds(valid.grouped(groups[:count]), reference.grouped(groups[count:]), folds[count:])
+        calls = call_folds(valid.grouped(groups[:count]), reference.grouped(groups[count:]), folds[count:], voters)
         right = folds[count:][calls.template] == folds[:count]
         cases.append((evidence(calls, sequences[:count]), right, np.full(count, share / count)))
     return fit_calibration(*map(np.concatenate, zip(*cases, strict=True)))
@@ -81,16 +85,12 @@ def export_model(
     vectors = quantize(embedder(store.read(sequences)))
     reference, lengths = Points(vectors, sketch(sequences)), np.array(list(map(len, sequences)))
 
-    def points(sequences: list[str]) -> Points:
-        return Points(embedder(store.read(sequences)), sketch(sequences))
-
-    calibration, figures, splitter = None, None, None
-    if dataset.valid:
-        valid = points([domain.sequence for domain in dataset.valid])
-        figures = three_levels(cosine_scores(valid.vectors), [domain.label for domain in dataset.valid])
-        from_files = isinstance(store.source, NamedFiles)
-        made_up = [] if from_files else decoys([domain.sequence for domain in dataset.valid[::2]], config.seed)
-        calibration = calibrate(dataset, valid, made_up, points, reference)
+    calibration, voting, figures, splitter = None, None, None, None
+    if valid := [domain.sequence for domain in dataset.valid]:
+        made_up = [] if isinstance(store.source, NamedFiles) else decoys(valid[::2], config.seed)
+        points = Points(embedder(store.read(valid + made_up)), sketch(valid + made_up))
+        figures = three_levels(cosine_scores(points.vectors[: len(valid)]), [domain.label for domain in dataset.valid])
+        calibration, voting = (calibrate(dataset, made_up, points, reference, voters) for voters in (1, VOTERS))
     if calibration is None:
         say("Too few validation domains to calibrate on: this model gives no probabilities, and no confident calls")
     if config.splitter.steps:
@@ -117,6 +117,7 @@ def export_model(
             "data": dataset.digests(),
             "validation": figures,
         },
+        voting,
     )
     columns = {
         "label": [domain.label for domain in dataset.reference],

@@ -41,9 +41,10 @@ class Card:
     features: FeatureConfig
     extractor: str  # the key of the source that fed the model in training
     encoder: EncoderConfig
-    calibration: Calibration | None
+    calibration: Calibration | None  # of calls by the best template
     splitter: str | None  # the fingerprint of its weights, if the model splits chains
     provenance: dict[str, Any]  # for people: the config, the data's digests, validation figures
+    voting: Calibration | None = None  # of calls by a vote in the reference; without it, none is held
 
 
 def write_card(folder: Path, card: Card) -> None:

@@ -34,7 +34,7 @@ class Prediction:
     probability: float | None = None  # that the fold is right; None if the model has no calibration
     superfamily: str = ""
     superfamily_name: str = ""
-    score: float | None = None  # the cosine to the nearest reference domain, plus a bonus if its sequence is alike
+    score: float | None = None  # the cosine to the fold's nearest template, plus a bonus if its sequence is alike
     status: str  # `confident`, `uncertain` or `skipped: REASON`
 
 
