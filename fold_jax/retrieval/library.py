@@ -33,7 +33,8 @@ def write_library(
     for name, texts in columns.items():
         encoded = [text.encode() for text in texts]
         tensors[f"{name}.text"] = np.frombuffer(b"".join(encoded), np.uint8)
-        tensors[f"{name}.offsets"] = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+        offsets = np.cumsum([0, *map(len, encoded)])
+        tensors[f"{name}.offsets"] = offsets.astype(np.min_scalar_type(offsets[-1]))
     metadata = stamp("library") | {"model": model, "fingerprint": fingerprint, "fold_depth": str(fold_depth)}
     # Not `save_file`, whose files only their owner can read.
     Path(path).write_bytes(save(tensors, metadata))
