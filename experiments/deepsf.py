@@ -1,6 +1,6 @@
 """A config trained on DeepSF's training split alone: how often is a test domain's nearest of those of its fold?
 
-python experiments/deepsf.py --config fast --train train.fa.gz --test test_fold.fa.gz
+python experiments/deepsf.py --config base --train train.fa.gz --test test_fold.fa.gz
 
 One more row takes the fold by a vote, as `predict` does.
 """
@@ -13,7 +13,7 @@ from scoring import nearest_folds, percent, voted_folds, with_baselines
 
 from fold_jax.io.labels import group_numbers, read_domains
 
-CONFIG = flags.DEFINE_string("config", "fast", "a config's name")
+CONFIG = flags.DEFINE_string("config", "base", "a config's name")
 TRAIN = flags.DEFINE_string("train", None, "DeepSF's training split", required=True)
 TEST = flags.DEFINE_string("test", None, "one of its tests", required=True)
 

@@ -1,6 +1,6 @@
 """Sensitivity on Foldseek's SCOPe40, for queries of superfamilies that a config was trained without.
 
-python experiments/foldseek.py --config fast --fasta scope40.fa.gz --labels labels.tsv.gz \\
+python experiments/foldseek.py --config base --fasta scope40.fa.gz --labels labels.tsv.gz \\
     --published foldseek_prostt5.rocx.gz,foldseek_structures.rocx.gz
 """
 
@@ -18,7 +18,7 @@ from fold_jax.evaluation.splits import split_domains
 from fold_jax.io.files import read_lines
 from fold_jax.io.labels import read_labelled
 
-CONFIG = flags.DEFINE_string("config", "fast", "a config's name")
+CONFIG = flags.DEFINE_string("config", "base", "a config's name")
 FASTA = flags.DEFINE_string("fasta", None, "the benchmark's domains", required=True)
 LABELS = flags.DEFINE_string("labels", None, "a table of their ids and SCOP codes", required=True)
 PUBLISHED = flags.DEFINE_list(
