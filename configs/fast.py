@@ -1,4 +1,4 @@
-"""The shipped `fast` model: the recipe of `base` on ten layers of ESM-2 35M, and narrower.
+"""The shipped `fast` model: the recipe of `base` on five of ESM-2 35M's first ten layers, and narrower.
 
 fold-jax data --out data
 fold-jax train --config fast --workdir runs/fast
